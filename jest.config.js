@@ -1,0 +1,11 @@
+export default {
+  roots: ['<rootDir>/test', '<rootDir>/lib'],
+  testRegex: '\\.spec\\.ts$',
+  // These need Java or the network, and have commands of their own.
+  testPathIgnorePatterns: ['/test/interop/', '/test/package/'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  testTimeout: 60_000,
+  maxWorkers: 2,
+};
