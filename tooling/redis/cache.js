@@ -1,0 +1,3 @@
+import { fileURLToPath } from 'node:url';
+
+export const CACHE_DIR = fileURLToPath(new URL('../../.cache', import.meta.url));
