@@ -17,6 +17,7 @@ export class ServerProcess {
   #guard = guardAgainstOrphan(this.#dir);
   #child;
   #closed;
+  #paused = false;
 
   constructor({ binary, args, files }) {
     this.#binary = binary.includes('/') ? resolve(binary) : binary;
@@ -28,12 +29,16 @@ export class ServerProcess {
     return this.#child?.pid;
   }
 
-  get running() {
+  get #running() {
     return this.#child?.exitCode === null && this.#child.signalCode === null;
   }
 
+  get responsive() {
+    return this.#running && !this.#paused;
+  }
+
   async start() {
-    if (this.running) return;
+    if (this.#running) return;
     // Replication writes this file even with persistence off.
     rmSync(join(this.#dir, 'dump.rdb'), { force: true });
     // Detached, so that Ctrl-C leaves the server up while the parent shuts down in good order.
@@ -43,6 +48,7 @@ export class ServerProcess {
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     this.#child = child;
+    this.#paused = false;
     this.#guard.watch(child);
 
     let log = '';
@@ -61,13 +67,19 @@ export class ServerProcess {
     if (!ready) throw new Error(`Redis did not start:\n${log}`);
   }
 
-  signal(name) {
-    this.#child?.kill(name);
+  pause() {
+    this.#paused = true;
+    this.#child.kill('SIGSTOP');
+  }
+
+  resume() {
+    this.#paused = false;
+    this.#child.kill('SIGCONT');
   }
 
   async kill() {
     // The whole group, because a fork that feeds a replica would outlive the server.
-    if (this.running) process.kill(-this.pid, 'SIGKILL');
+    if (this.#running) process.kill(-this.pid, 'SIGKILL');
     await this.#closed;
   }
 

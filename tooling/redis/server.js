@@ -74,7 +74,14 @@ async function launchContainer({ args, certificate, port }) {
   const refuse = () => {
     throw needsBinary('Killing, pausing or restarting a server');
   };
-  return { running: true, start: refuse, kill: refuse, signal: refuse, stop: () => container.stop() };
+  return {
+    responsive: true,
+    start: refuse,
+    kill: refuse,
+    pause: refuse,
+    resume: refuse,
+    stop: () => container.stop(),
+  };
 }
 
 async function connectTo(runner, { password, certificate, port }) {
@@ -97,12 +104,13 @@ async function connectTo(runner, { password, certificate, port }) {
     get pid() {
       return runner.pid;
     },
-    get running() {
-      return runner.running;
+    /** Neither dead nor paused. */
+    get responsive() {
+      return runner.responsive;
     },
     client: clients.open,
-    pause: () => runner.signal('SIGSTOP'),
-    resume: () => runner.signal('SIGCONT'),
+    pause: () => runner.pause(),
+    resume: () => runner.resume(),
     kill: () => runner.kill(),
     async start() {
       await runner.start();

@@ -1,0 +1,127 @@
+import { requireBinary } from './find.js';
+import { agreedAnswer, buildGroup, responsive } from './group.js';
+import { replicationInfo, untilInSync } from './replica.js';
+import { startRedis, startServer } from './server.js';
+import { until } from './until.js';
+
+const NAME = 'primary';
+const SENTINEL_COUNT = 3;
+const QUORUM = 2;
+const DOWN_AFTER = 1000;
+const FAILOVER_TIMEOUT = 2000;
+const PATIENCE = 45_000;
+const WORTH_RETRYING = /NOGOODSLAVE|INPROG/;
+
+export async function startSentinel({ replicas = 1 } = {}) {
+  await requireBinary('Sentinel');
+  return buildGroup(async ({ startMany, stopAll }) => {
+    const nodes = await startMany(1 + replicas, startRedis);
+    // Sentinels learn of replicas from the master's INFO, and they ask again only 10 s after the first.
+    await alignReplicas(nodes, nodes[0]);
+    const sentinels = await startMany(SENTINEL_COUNT, () => startMonitor(nodes[0]));
+    const topology = { nodes, sentinels };
+    await settle(topology);
+    return {
+      options: { sentinels: sentinels.map(({ host, port }) => ({ host, port })), name: NAME },
+      nodes,
+      sentinels,
+      master: () => currentMaster(topology),
+      failover: () => failover(topology),
+      settle: () => settle(topology),
+      stop: stopAll,
+    };
+  });
+}
+
+async function startMonitor(master) {
+  const config = [
+    `sentinel monitor ${NAME} ${master.host} ${master.port} ${QUORUM}`,
+    `sentinel down-after-milliseconds ${NAME} ${DOWN_AFTER}`,
+    `sentinel failover-timeout ${NAME} ${FAILOVER_TIMEOUT}`,
+  ];
+  return startServer({ args: ['--sentinel'], config: `${config.join('\n')}\n` });
+}
+
+async function currentMaster({ nodes, sentinels }) {
+  const namedPort = async ({ admin }) =>
+    Number((await admin.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', NAME))[1]);
+  const port = await until(() => agreedAnswer(sentinels, namedPort), {
+    timeout: PATIENCE,
+    what: 'the sentinels to agree on a master',
+  });
+  return nodes.find((node) => node.port === port);
+}
+
+/**
+ * The old master is left as a real failover leaves it: it takes writes for about 10 s, until a sentinel
+ * demotes it. Only settle(), or the next failover, cuts that short.
+ */
+async function failover(topology) {
+  const oldMaster = await settle(topology);
+  const [leader] = responsive(topology.sentinels);
+  const outcome = await until(
+    async () => {
+      const state = await masterState(leader);
+      if (state.flags.includes('failover_in_progress') || Number(state.port) !== oldMaster.port) {
+        const master = await currentMaster(topology);
+        return master !== oldMaster && { master };
+      }
+      // Also asks again after a failover that was accepted and then aborted.
+      return leader.admin.call('SENTINEL', 'FAILOVER', NAME).then(
+        () => false,
+        (error) => !WORTH_RETRYING.test(error.message) && { error },
+      );
+    },
+    { timeout: PATIENCE, what: 'the sentinels to name a new master' },
+  );
+  if (outcome.error) throw outcome.error;
+  return outcome.master;
+}
+
+/** Resolves to the master once every live node follows it and the sentinels are ready to replace it. */
+async function settle(topology) {
+  const { nodes, sentinels } = topology;
+  const master = await until(
+    async () => {
+      const named = await currentMaster(topology);
+      const isWatching = async (sentinel) => {
+        const state = await masterState(sentinel);
+        return (
+          state.flags === 'master' &&
+          Number(state.port) === named.port &&
+          Number(state['num-slaves']) >= nodes.length - 1 &&
+          Number(state['num-other-sentinels']) >= sentinels.length - 1
+        );
+      };
+      return named.responsive && (await agreedAnswer(sentinels, isWatching)) && named;
+    },
+    { timeout: PATIENCE, what: 'the sentinels to watch a live master' },
+  );
+  await alignReplicas(nodes, master);
+  return master;
+}
+
+async function alignReplicas(nodes, master) {
+  const follow = async (replica) => {
+    if (Number((await replicationInfo(replica)).master_port) !== master.port) {
+      await replica.admin.replicaof(master.host, master.port);
+      // As a sentinel would: the role survives a restart, and clients must look for the master again.
+      await replica.admin.config('REWRITE');
+      await replica.admin.call('CLIENT', 'KILL', 'TYPE', 'normal');
+      await replica.admin.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
+    }
+    await untilInSync(replica, master);
+  };
+  await Promise.all(
+    responsive(nodes)
+      .filter((node) => node !== master)
+      .map(follow),
+  );
+}
+
+async function masterState({ admin }) {
+  const reply = await admin.call('SENTINEL', 'MASTER', NAME);
+  const state = {};
+  for (let index = 0; index < reply.length; index += 2) state[reply[index]] = reply[index + 1];
+  return state;
+}
