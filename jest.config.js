@@ -5,7 +5,10 @@ export default {
   testPathIgnorePatterns: ['/test/interop/', '/test/package/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
-  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  moduleNameMapper: {
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+    ...(process.env.IOREDIS === '5' && { '^ioredis$': 'ioredis5' }),
+  },
   globalSetup: '<rootDir>/tooling/redis/global-setup.js',
   testTimeout: 60_000,
   maxWorkers: 2,
