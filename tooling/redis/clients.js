@@ -9,8 +9,14 @@ export function trackClients(create) {
       return client;
     },
     closeAll() {
-      for (const client of clients) client.disconnect();
+      for (const client of clients) close(client);
       clients.clear();
     },
   };
+}
+
+function close(client) {
+  // Otherwise ioredis keeps the process alive for 2 s, waiting on a socket that has closed already.
+  for (const { connector } of client.isCluster ? client.nodes() : [client]) connector.disconnectTimeout = 0;
+  client.disconnect();
 }

@@ -89,8 +89,7 @@ async function connectTo(runner, { password, certificate, port }) {
   const clients = trackClients(
     (options) => new Redis({ host: HOST, port, password, ...(ca && { tls: { ca } }), ...options }),
   );
-  // disconnectTimeout: closing a client that is between reconnects would keep the process alive that long.
-  const admin = clients.open({ retryStrategy: () => 50, disconnectTimeout: 0 });
+  const admin = clients.open({ retryStrategy: () => 50 });
   const adminIsReady = () => until(() => admin.ping(), { what: `Redis on port ${port} to answer` });
   const credentials = password ? `:${encodeURIComponent(password)}@` : '';
 
