@@ -1,0 +1,16 @@
+import 'reflect-metadata';
+import { NestFactory } from '@nestjs/core';
+import { DistributedLockModule, LockService } from '../../dist/esm/index.js';
+import { connect } from './common.js';
+
+class BenchModule {}
+
+export async function open({ target }) {
+  const lockModule = DistributedLockModule.forRoot({ redis: target.url ?? connect(target) });
+  const app = await NestFactory.createApplicationContext(
+    { module: BenchModule, imports: [lockModule] },
+    { logger: ['error', 'warn'] },
+  );
+  const locks = app.get(LockService);
+  return (key, work, options) => locks.withLock(key, work, options);
+}

@@ -1,0 +1,10 @@
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+export function quantile(values, fraction) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const position = (sorted.length - 1) * fraction;
+  const below = sorted[Math.floor(position)];
+  return below + (sorted[Math.ceil(position)] - below) * (position % 1);
+}
+
+export const median = (values) => quantile(values, 0.5);

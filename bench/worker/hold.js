@@ -1,0 +1,51 @@
+const WAVE = 1000;
+
+/** Holds many locks, taken and released in waves. A wave shares its callbacks, so that the harness adds little heap. */
+export function holdCommands(withLock) {
+  const waves = [];
+  let failures = 0;
+
+  function takeWave(first, size) {
+    const entered = countdown(size);
+    const settled = countdown(size);
+    const gate = countdown(1);
+    const work = () => {
+      entered.tick();
+      return gate.done;
+    };
+    const fail = (error) => {
+      if (failures++ === 0) console.error(error);
+      entered.tick();
+      settled.tick();
+    };
+    for (let index = first; index < first + size; index++)
+      withLock(`held:${index}`, work).then(settled.tick, fail);
+    waves.push({ gate, settled });
+    return entered.done;
+  }
+
+  return {
+    async hold({ count }) {
+      for (let first = 0; first < count; first += WAVE) await takeWave(first, Math.min(WAVE, count - first));
+      return { failures };
+    },
+
+    async releaseHeld() {
+      for (const { gate, settled } of waves.splice(0)) {
+        gate.tick();
+        await settled.done;
+      }
+      return { failures };
+    },
+  };
+}
+
+function countdown(remaining) {
+  let tick;
+  const done = new Promise((resolve) => {
+    tick = () => {
+      if (--remaining === 0) resolve();
+    };
+  });
+  return { tick, done };
+}

@@ -1,0 +1,22 @@
+// One contender in one process. The commands are the same for all; BenchWorker.java is Redisson's copy.
+import { connect } from '../contenders/common.js';
+import { handOverCommands } from './hand-over.js';
+import { holdCommands } from './hold.js';
+import { loopCommands } from './loop.js';
+import { probes } from './probes.js';
+import { queueCommands } from './queue.js';
+import { serve, settings } from './serve.js';
+
+const { open } = await import(`../contenders/${settings.contender}.js`);
+const withLock = await open(settings);
+// The work inside a lock has a connection of its own, so that no contender's settings touch it.
+const redis = settings.contended ? connect(settings.target) : undefined;
+
+serve({
+  ready: () => true,
+  ...probes,
+  ...loopCommands(withLock, redis),
+  ...handOverCommands(withLock),
+  ...holdCommands(withLock),
+  ...queueCommands(withLock),
+});

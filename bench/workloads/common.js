@@ -1,0 +1,40 @@
+import { sum } from '../harness/statistics.js';
+
+export const BASELINE = 'redis-semaphore';
+export const RENEWING = ['ours', 'redis-semaphore', 'redlock', 'node-redisson', 'redisson'];
+export const EVERYONE = [...RENEWING, 'set-nx'];
+
+export const entrantsOf = (contenders) => contenders.map((contender) => ({ name: contender, contender }));
+
+const NODE_WARM_UP_SECONDS = 1;
+const JVM_SLICE_SECONDS = 2;
+const MAX_SLICES_PER_JVM = 15;
+const QUIET_JIT_SHARE = 0.1;
+
+/** Warms up on free keys, which make the most calls for a JIT compiler to count, then on `realLoad(seconds)`. */
+export async function warmUp(team, realLoad, modeOptions) {
+  const freeKeys = (seconds) => loopOnAll(team, { ...modeOptions, callers: 32, seconds });
+  for (const load of [freeKeys, realLoad].filter(Boolean)) {
+    await (team.isJava ? untilJitIsQuiet(team.workers, load) : load(NODE_WARM_UP_SECONDS));
+  }
+}
+
+// A fixed time would not do: JVMs that share a few cores need far longer than one alone.
+async function untilJitIsQuiet(jvms, load) {
+  const compilingMs = async () => sum(await Promise.all(jvms.map((jvm) => jvm.call('compilingMs'))));
+  for (let slice = 0; slice < MAX_SLICES_PER_JVM * jvms.length; slice++) {
+    const before = await compilingMs();
+    await load(JVM_SLICE_SECONDS);
+    if ((await compilingMs()) - before < QUIET_JIT_SHARE * JVM_SLICE_SECONDS * 1000 * jvms.length) return;
+  }
+}
+
+export function loopOnAll(team, parameters) {
+  return Promise.all(team.workers.map((worker, process) => worker.call('loop', { ...parameters, process })));
+}
+
+export async function timed(action) {
+  const startedAt = performance.now();
+  const result = await action();
+  return { result, elapsedMs: performance.now() - startedAt };
+}
