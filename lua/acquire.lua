@@ -1,0 +1,25 @@
+-- Takes an exclusive lock.
+--
+-- Keys:   lock, token counter (only with fencing)
+-- Args:   owner, lease, retention of the counter
+-- Reply:  the token or 0 when granted; else minus the time after which to try again
+--- @include "includes/batch"
+--- @include "includes/busy"
+--- @include "includes/prolong"
+--- @include "includes/token"
+
+return run_batch(function(keys, owner, lease, retention)
+  local lock = keys[1]
+  local free = redis.call('EXISTS', lock) == 0
+  if not free and redis.call('HEXISTS', lock, owner) == 0 then
+    return busy(lock)
+  end
+  local token = next_token(keys[2], retention)
+  if free then
+    redis.call('HSET', lock, owner, '1')
+    redis.call('PEXPIRE', lock, lease)
+  else
+    prolong(lock, lease)
+  end
+  return token
+end)

@@ -1,0 +1,37 @@
+-- Takes a fair lock, or joins its queue, or keeps a place in it alive.
+--
+-- Keys:   lock, queue, deadlines, token counter (only with fencing)
+-- Args:   owner, lease, retention of the counter, 1 if the caller will wait
+-- Reply:  the token or 0 when granted; else minus the time after which to try again
+--- @include "includes/batch"
+--- @include "includes/busy"
+--- @include "includes/fair-queue"
+--- @include "includes/prolong"
+--- @include "includes/token"
+
+return run_batch(function(keys, owner, lease, retention, waits)
+  local lock, queue, deadlines, counter = unpack(keys)
+  if redis.call('HEXISTS', lock, owner) == 0 then
+    local queued = redis.call('ZSCORE', deadlines, owner)
+    if queued then
+      redis.call('ZADD', deadlines, now_ms() + PATIENCE, owner)
+    end
+    local head = first_waiter(queue, deadlines)
+    if redis.call('EXISTS', lock) == 1 or (head and head ~= owner) then
+      local reply = busy(lock)
+      if waits == '1' then
+        if not queued then
+          redis.call('ZADD', deadlines, now_ms() + PATIENCE, owner)
+          redis.call('RPUSH', queue, owner)
+        end
+        expire_queue(queue, deadlines)
+      end
+      return reply
+    end
+    leave_queue(queue, deadlines, owner)
+    -- Redisson ignores `mode` here. It is all that tells a fair lock from a plain one.
+    redis.call('HSET', lock, owner, '1', 'mode', 'fair')
+  end
+  prolong(lock, lease)
+  return next_token(counter, retention)
+end)

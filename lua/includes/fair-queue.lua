@@ -1,0 +1,33 @@
+--- @include "includes/waiting"
+
+-- Drops dead waiters from the front of the queue and returns the first live one, or false.
+local function first_waiter(queue, deadlines)
+  local head = redis.call('LINDEX', queue, 0)
+  local now = head and now_ms()
+  while head and tonumber(redis.call('ZSCORE', deadlines, head) or 0) <= now do
+    redis.call('LPOP', queue)
+    redis.call('ZREM', deadlines, head)
+    head = redis.call('LINDEX', queue, 0)
+  end
+  return head
+end
+
+-- Lets a queue of dead waiters expire. Redisson's waiters have later deadlines and do not renew these keys,
+-- so a queue with one of them in it must stay.
+local function expire_queue(queue, deadlines)
+  local foreign = redis.call('ZCOUNT', deadlines, now_ms() + PATIENCE + 1, '+inf') > 0
+  for _, key in ipairs({ queue, deadlines }) do
+    if foreign then
+      redis.call('PERSIST', key)
+    else
+      redis.call('PEXPIRE', key, PATIENCE)
+    end
+  end
+end
+
+local function leave_queue(queue, deadlines, owner)
+  if redis.call('ZREM', deadlines, owner) == 1 then
+    redis.call('LREM', queue, 1, owner)
+    expire_queue(queue, deadlines)
+  end
+end

@@ -1,0 +1,26 @@
+-- Returns a permit and wakes the waiters. The key goes with the last.
+--
+-- Keys:   lock
+-- Args:   owner, time for which the permit stays taken (mostly 0), channel
+-- Reply:  0, or -1 when the owner did not hold it
+--- @include "includes/batch"
+--- @include "includes/permits"
+--- @include "includes/publish"
+--- @include "includes/sweep"
+
+return run_batch(function(keys, owner, keep, channel)
+  local lock = keys[1]
+  local own = redis.call('HGET', lock, owner)
+  if not own then
+    return -1
+  end
+  local time_left = permit_time_left(owner, own)
+  if keep == '0' then
+    redis.call('HDEL', lock, owner)
+  else
+    write_permit(lock, owner, 1, math.min(time_left, tonumber(keep)))
+  end
+  sweep(lock, permit_time_left)
+  publish(channel, '0')
+  return time_left > 0 and 0 or -1
+end)

@@ -1,0 +1,19 @@
+-- Renews one permit and writes its hold count.
+--
+-- Keys:   lock
+-- Args:   owner, lease (0 leaves the expiry alone), count
+-- Reply:  1, or 0 when the owner does not hold it
+--- @include "includes/batch"
+--- @include "includes/permits"
+--- @include "includes/prolong"
+
+return run_batch(function(keys, owner, lease, count)
+  local lock = keys[1]
+  local time_left = permit_time_left(owner, redis.call('HGET', lock, owner))
+  if time_left <= 0 then
+    return 0
+  end
+  prolong(lock, lease)
+  write_permit(lock, owner, count, math.max(time_left, tonumber(lease)))
+  return 1
+end)
