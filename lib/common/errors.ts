@@ -1,0 +1,96 @@
+/** Users' text for a message: quoted, on one line, and not too long. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}…` : text);
+}
+
+/** Names a bad value without printing what an object holds. */
+export function describe(value: unknown): string {
+  if (typeof value === 'string') return quote(value);
+  if (typeof value === 'function') return 'a function';
+  if (Array.isArray(value)) return 'an array';
+  return typeof value === 'object' && value !== null ? 'an object' : String(value);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export type LockErrorCode = 'LOCK_BUSY' | 'LOCK_UNAVAILABLE' | 'LOCK_LOST' | 'LOCK_KEY' | 'LOCK_USAGE';
+
+export interface LockErrorOptions {
+  key?: string;
+  cause?: unknown;
+}
+
+/** The base of every error that this package raises. */
+export abstract class LockError extends Error {
+  abstract readonly code: LockErrorCode;
+  /** The key concerned, without `keyPrefix`, if there is one. */
+  readonly key: string | undefined;
+
+  constructor(message: string, { key, cause }: LockErrorOptions = {}) {
+    super(
+      key === undefined ? message : `Lock ${quote(key)}: ${message}`,
+      cause === undefined ? {} : { cause },
+    );
+    this.key = key;
+  }
+}
+
+/** Someone else held the lock for the whole wait. */
+export class LockBusyError extends LockError {
+  override readonly name = 'LockBusyError';
+  readonly code = 'LOCK_BUSY';
+}
+
+/** Redis did not answer or refused, or the application is shutting down. */
+export class LockUnavailableError extends LockError {
+  override readonly name = 'LockUnavailableError';
+  readonly code = 'LOCK_UNAVAILABLE';
+}
+
+export type LockLostReason =
+  'expired' | 'max-hold-time' | 'not-renewed' | 'removed' | 'shutdown' | 'released';
+
+const LOSSES: Record<LockLostReason, string> = {
+  expired: 'its lease ran out',
+  'max-hold-time': 'it reached maxHoldTime',
+  'not-renewed': 'no renewal was confirmed in time, as Redis was out of reach or this process stood still',
+  removed: 'Redis no longer has it: it was forced, deleted or evicted, or Redis lost data',
+  shutdown: 'the application shut down before the work ended',
+  released: 'it has been released',
+};
+
+/** The lock ended while its work ran. */
+export class LockLostError extends LockError {
+  override readonly name = 'LockLostError';
+  readonly code = 'LOCK_LOST';
+  readonly reason: LockLostReason;
+  /** What the work returned, if it ran to its end. */
+  readonly result: unknown;
+
+  constructor(reason: LockLostReason, options: LockErrorOptions & { result?: unknown } = {}) {
+    super(`not held any more: ${LOSSES[reason]}`, options);
+    this.reason = reason;
+    this.result = options.result;
+  }
+}
+
+/** The key, or a value for one of its placeholders, is unusable. */
+export class LockKeyError extends LockError {
+  override readonly name = 'LockKeyError';
+  readonly code = 'LOCK_KEY';
+  /** Whether the value came from an incoming request, which makes it the client's mistake. */
+  readonly fromRequest: boolean;
+
+  constructor(message: string, options: LockErrorOptions & { fromRequest?: boolean } = {}) {
+    super(message, options);
+    this.fromRequest = options.fromRequest ?? false;
+  }
+}
+
+/** A bad option or combination, a nesting that cannot work, or a key that holds other data. */
+export class LockUsageError extends LockError {
+  override readonly name = 'LockUsageError';
+  readonly code = 'LOCK_USAGE';
+}

@@ -1,0 +1,24 @@
+import type { LockLostReason } from './errors.js';
+import type { LockMode } from './mode.js';
+
+/** What happened to a lock. Times are in milliseconds. */
+export type LockEvent = {
+  /** The key, or the first of several. */
+  readonly key: string;
+  readonly keys: readonly string[];
+  readonly mode: LockMode;
+  /** The `name` option, or else the decorator's key template. */
+  readonly name: string | undefined;
+} & (
+  | {
+      readonly type: 'acquired';
+      readonly owner: string;
+      readonly waitTime: number;
+      readonly reentered: boolean;
+    }
+  | { readonly type: 'released'; readonly owner: string; readonly holdTime: number }
+  | { readonly type: 'busy'; readonly waitTime: number }
+  | { readonly type: 'skipped'; readonly waitTime: number }
+  | { readonly type: 'lost'; readonly owner: string; readonly reason: LockLostReason }
+  | { readonly type: 'renewal-failed'; readonly owner: string; readonly error: Error }
+);

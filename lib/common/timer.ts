@@ -1,0 +1,25 @@
+import type { Queue } from './queue.js';
+
+export interface Timed {
+  onTimer(): void;
+}
+
+/** A reusable place on the timing wheel. Its fields belong to the wheel. */
+export class Timer {
+  tick = 0;
+  bucket: Queue<Timer> | undefined = undefined;
+  previous: Timer | undefined = undefined;
+  next: Timer | undefined = undefined;
+
+  constructor(readonly target: Timed) {}
+}
+
+export interface Scheduler {
+  /** Fires the timer once, at or shortly after `at` on the monotonic clock. Replaces its earlier time. */
+  schedule(timer: Timer, at: number): void;
+  cancel(timer: Timer): void;
+}
+
+export function timerFor(onTimer: () => void): Timer {
+  return new Timer({ onTimer });
+}

@@ -1,0 +1,119 @@
+import { now } from '../../common/clock.js';
+import { isSole, type LockMode } from '../../common/mode.js';
+import { type Attempt, type Claim, type Depth, type LockInfo, NOT_HELD, StoreError } from '../lock-store.js';
+
+interface Holder {
+  mode: LockMode;
+  permits: number;
+  count: number;
+  expiresAt: number;
+}
+
+const POLL_HINT = 1000;
+
+/** One key of the memory store. It follows the rules of the Lua scripts, but a waiter here cannot die. */
+export class MemoryLock {
+  private readonly holders = new Map<string, Holder>();
+  private readonly fairQueue = new Set<string>();
+  private readonly writers = new Set<string>();
+  private readonly readers = new Set<string>();
+  private readonly invited = new Set<string>();
+
+  get idle(): boolean {
+    return (
+      this.live().size + this.fairQueue.size + this.writers.size + this.readers.size + this.invited.size === 0
+    );
+  }
+
+  holds(owner: string): boolean {
+    return this.live().has(owner);
+  }
+
+  /** Answers as `LockStore.acquire` does, but for the token. */
+  acquire(attempt: Attempt): number {
+    const { claim, lease, waits } = attempt;
+    const { owner, mode, permits } = claim;
+    if (!this.holds(owner) && !this.admits(attempt)) {
+      if (waits) this.queueOf(mode)?.add(owner);
+      let soonest = POLL_HINT;
+      for (const { expiresAt } of this.holders.values()) soonest = Math.min(soonest, expiresAt - now());
+      return -Math.max(Math.ceil(soonest), 1);
+    }
+    this.stopWaiting(claim);
+    this.holders.set(owner, { mode, permits, count: 1, expiresAt: now() + lease });
+    return mode === 'semaphore' ? permits - this.holders.size : 0;
+  }
+
+  update(owner: string, { writes, reads }: Depth, lease: number): 'gone' | 'held' | 'downgraded' {
+    const holder = this.live().get(owner);
+    if (!holder) return 'gone';
+    holder.count = writes + reads;
+    holder.expiresAt = Math.max(holder.expiresAt, now() + lease);
+    if (holder.mode !== 'write' || writes > 0) return 'held';
+    holder.mode = 'read';
+    return 'downgraded';
+  }
+
+  release(claim: Claim, keep: number): number {
+    this.stopWaiting(claim);
+    const holder = this.live().get(claim.owner);
+    if (!holder) return NOT_HELD;
+    holder.expiresAt = Math.min(holder.expiresAt, now() + keep);
+    if (holder.mode === 'write' && keep === 0) {
+      for (const reader of this.readers) this.invited.add(reader);
+      this.readers.clear();
+    }
+    return 0;
+  }
+
+  evict(): void {
+    this.holders.clear();
+  }
+
+  describe(key: string): LockInfo | null {
+    const holders = [...this.live()];
+    if (!holders[0]) return null;
+    const expiresAt = holders.reduce((latest, [, holder]) => Math.max(latest, holder.expiresAt), 0);
+    return {
+      key,
+      mode: holders[0][1].mode,
+      ttl: Math.ceil(expiresAt - now()),
+      holders: holders.map(([owner, { count }]) => ({ owner, count })),
+    };
+  }
+
+  private admits({ claim: { owner, mode, permits }, follows }: Attempt): boolean {
+    const [holder] = this.holders.values();
+    if (holder && (holder.mode !== mode || isSole(mode))) return false;
+    switch (mode) {
+      case 'exclusive':
+        return true;
+      case 'fair': {
+        const [first = owner] = this.fairQueue;
+        return first === owner;
+      }
+      case 'write':
+        return this.invited.size === 0;
+      case 'read':
+        return follows || this.invited.has(owner) || this.writers.size === 0;
+      case 'semaphore':
+        if (holder && holder.permits !== permits) throw StoreError.otherPermits(holder.permits);
+        return this.holders.size < permits;
+    }
+  }
+
+  private queueOf(mode: LockMode): Set<string> | undefined {
+    return { fair: this.fairQueue, write: this.writers, read: this.readers }[mode as string];
+  }
+
+  private stopWaiting({ owner, mode }: Claim): void {
+    this.queueOf(mode)?.delete(owner);
+    this.invited.delete(owner);
+  }
+
+  private live(): Map<string, Holder> {
+    const time = now();
+    for (const [owner, { expiresAt }] of this.holders) if (expiresAt <= time) this.holders.delete(owner);
+    return this.holders;
+  }
+}

@@ -1,0 +1,147 @@
+import { now } from '../../common/clock.js';
+import { messageOf } from '../../common/errors.js';
+import { type Timed, Timer } from '../../common/timer.js';
+import { type Answer, StoreError } from '../lock-store.js';
+import type { Batcher } from './batcher.js';
+import { connectionFault, isReply, replyFault, withoutCommand } from './faults.js';
+import type { Operation } from './modes.js';
+import type { Command } from './replication.js';
+import type { Script } from './scripts.js';
+
+export interface Entry {
+  readonly operation: Operation;
+  readonly answer: Answer<never>;
+  /** Whether a reply gives the caller something that the replicas must have too. */
+  readonly grants: ((reply: number) => boolean) | undefined;
+}
+
+const RESEND_DELAY = 25;
+
+/** One script call for many operations. It is sent again after passing faults, until its time is up. */
+export class Batch implements Command, Timed {
+  entries: Entry[] = [];
+  settled = false;
+  private readonly timer: Timer = new Timer(this);
+  private deadline = Infinity;
+  /** When the send that is under way began. */
+  private sentAt: number | undefined = undefined;
+  private withSource = false;
+  /** Whether an earlier send may have run. */
+  private repeated = false;
+  private fault: StoreError | undefined = undefined;
+
+  constructor(
+    private readonly batcher: Batcher,
+    private readonly script: Script,
+    readonly slot: number,
+  ) {}
+
+  send(): void {
+    const { batcher } = this;
+    const time = now();
+    if (this.deadline === Infinity) this.deadline = time + batcher.timeout;
+    batcher.scheduler.schedule(this.timer, this.deadline);
+    if (!batcher.connection.ready) return batcher.park(this);
+    this.sentAt = time;
+    batcher.transmit(this);
+  }
+
+  toCall(): [name: string, args: string[]] {
+    const { entries, script } = this;
+    const keyCount = entries.length * entries[0]!.operation.keys.length;
+    const args = [this.withSource ? script.source : script.sha, String(keyCount)];
+    for (const { operation } of entries) for (const key of operation.keys) args.push(key);
+    args.push(String(entries.length), this.batcher.connection.sharded ? 'SPUBLISH' : 'PUBLISH');
+    for (const { operation } of entries) for (const arg of operation.args) args.push(arg);
+    return [this.withSource ? 'eval' : 'evalsha', args];
+  }
+
+  onReplies(replies: unknown[], acknowledged: boolean): void {
+    if (this.settled) return;
+    const { entries, repeated, batcher } = this;
+    const unanswered: Entry[] = [];
+    this.settle();
+    entries.forEach((entry, index) => {
+      const reply = replies[index];
+      let error: StoreError | undefined;
+      if (typeof reply === 'string') {
+        error = replyFault(reply, batcher.connection.clustered);
+        if (error.fault === 'transient') {
+          this.fault = error;
+          return void unanswered.push(entry);
+        }
+      } else if (!acknowledged && entry.grants?.(reply as number)) {
+        error = batcher.unacknowledged();
+      }
+      entry.answer(error, reply as never, repeated);
+    });
+    if (unanswered.length === 0) return batcher.outages.answered(this.slot);
+    // A script is not rolled back, so one that failed half way has run in part.
+    this.repeated ||= !this.fault!.message.includes('READONLY');
+    this.resendLater([unanswered]);
+  }
+
+  onError(error: unknown): void {
+    if (this.settled) return;
+    const { connection } = this.batcher;
+    const text = messageOf(error);
+    this.sentAt = undefined;
+    if (text.startsWith('NOSCRIPT')) {
+      this.withSource = true;
+      return this.send();
+    }
+    if (isReply(error)) {
+      this.fault = replyFault(text, connection.clustered, withoutCommand(error));
+    } else {
+      this.repeated = true;
+      this.fault = connection.fault ?? connectionFault(error);
+    }
+    // Redis checks a script's keys together, so one that is forbidden or migrating fails the others too.
+    const split = this.entries.length > 1 && /NOPERM|TRYAGAIN/.test(text);
+    if (!split && this.fault.fault !== 'transient') return this.fail(this.fault);
+    this.settle();
+    this.resendLater(split ? this.entries.map((entry) => [entry]) : [this.entries]);
+  }
+
+  onTimer(): void {
+    if (now() < this.deadline) return this.send();
+    // After this process has stood still, the reply may be in the socket, unread.
+    setImmediate(() => this.timeOut());
+  }
+
+  fail({ message, fault, reached, cause }: StoreError): void {
+    if (this.settled) return;
+    const mayHaveRun = reached || this.repeated || this.sentAt !== undefined;
+    const error = new StoreError(message, fault, mayHaveRun, cause);
+    this.settle();
+    for (const { answer } of this.entries) answer(error, 0 as never, this.repeated);
+  }
+
+  private timeOut(): void {
+    if (this.settled) return;
+    const { connection, timeout, outages } = this.batcher;
+    const silent = this.sentAt !== undefined && now() - this.sentAt > timeout / 2;
+    if (silent || connection.client.status === 'connect') connection.reset(this.slot);
+    const known = connection.ready ? this.fault : (connection.fault ?? this.fault);
+    const fault = known ?? StoreError.timedOut(timeout);
+    outages.failed(fault, this.slot);
+    this.fail(fault);
+  }
+
+  private resendLater(groups: Entry[][]): void {
+    const { batcher, fault } = this;
+    if (fault!.message.includes('READONLY')) batcher.connection.reset(this.slot);
+    else batcher.connection.refreshSlots();
+    for (const entries of groups) {
+      const batch = batcher.track(new Batch(batcher, this.script, this.slot));
+      Object.assign(batch, { entries, fault, deadline: this.deadline, repeated: this.repeated });
+      batcher.scheduler.schedule(batch.timer, Math.min(now() + RESEND_DELAY, this.deadline));
+    }
+  }
+
+  private settle(): void {
+    this.settled = true;
+    this.batcher.scheduler.cancel(this.timer);
+    this.batcher.forget(this);
+  }
+}

@@ -1,0 +1,117 @@
+import type { Scheduler } from '../../common/timer.js';
+import { type Answer, StoreError } from '../lock-store.js';
+import { Batch, type Entry } from './batch.js';
+import type { Connection } from './connection.js';
+import type { Operation } from './modes.js';
+import type { OutageLog } from './outage-log.js';
+import { type Replicas, Replication } from './replication.js';
+
+// Bounds how long one script keeps Redis from its other clients.
+const MOST_PER_BATCH = 128;
+
+/** Gathers the operations of one tick into script calls on one connection: one call per script and slot. */
+export class Batcher {
+  private readonly filling = new Map<number, Batch>();
+  private readonly unsettled = new Set<Batch>();
+  /** Held here while the connection is down, so that nothing is sent after its caller was told that it failed. */
+  private readonly parked = new Set<Batch>();
+  private readonly replication: Replication | undefined;
+  private flushing = false;
+  private closed: StoreError | undefined;
+
+  constructor(
+    readonly connection: Connection,
+    readonly scheduler: Scheduler,
+    readonly timeout: number,
+    readonly outages: OutageLog,
+    replicas?: Replicas,
+  ) {
+    this.replication = replicas && new Replication(connection, replicas);
+    connection.listen({
+      onReady: () => {
+        const batches = [...this.parked];
+        this.parked.clear();
+        for (const batch of batches) batch.send();
+      },
+      onFault: (fault) => {
+        outages.failed(fault, 0);
+        if (fault.fault === 'refused') for (const batch of this.parked) batch.fail(fault);
+      },
+    });
+  }
+
+  add<T>(operation: Operation, answer: Answer<T>, grants?: Entry['grants']): void {
+    const { script, keys } = operation;
+    const slot = this.connection.slotOf(keys[0]!);
+    const group = (slot << 10) | (script.id << 4) | keys.length;
+    let batch = this.filling.get(group);
+    if (!batch) {
+      if (!this.flushing) this.flushSoon();
+      this.filling.set(group, (batch = this.track(new Batch(this, script, slot))));
+    }
+    // A full batch goes at once, so that Redis works on it while the next one fills.
+    if (batch.entries.push({ operation, answer, grants }) === MOST_PER_BATCH) {
+      this.filling.delete(group);
+      batch.send();
+    }
+  }
+
+  close(): void {
+    this.closed = new StoreError('the application has shut down', 'refused', false);
+    this.connection.close();
+    this.filling.clear();
+    for (const batch of this.unsettled) batch.fail(this.closed);
+  }
+
+  transmit(batch: Batch): void {
+    if (this.replication) return this.replication.send(batch);
+    this.connection.client.call(...batch.toCall()).then(
+      (replies) => batch.onReplies(replies as unknown[], true),
+      (error) => batch.onError(error),
+    );
+  }
+
+  park(batch: Batch): void {
+    const fault = this.closed ?? this.connection.fault;
+    if (fault?.fault === 'refused') return process.nextTick(() => batch.fail(fault));
+    this.parked.add(batch);
+    this.connection.open();
+  }
+
+  track(batch: Batch): Batch {
+    this.unsettled.add(batch);
+    return batch;
+  }
+
+  forget(batch: Batch): void {
+    this.unsettled.delete(batch);
+    this.parked.delete(batch);
+  }
+
+  unacknowledged(): StoreError {
+    const { count, timeout } = this.replication!.replicas;
+    return new StoreError(
+      `fewer than ${count} replicas acknowledged within ${timeout} ms`,
+      'transient',
+      true,
+    );
+  }
+
+  // Under load it pays to let the other requests of this turn of the event loop join in.
+  private flushSoon(): void {
+    this.flushing = true;
+    if (this.unsettled.size === 0) process.nextTick(this.flush);
+    else setImmediate(this.flush);
+  }
+
+  private readonly flush = (): void => {
+    this.flushing = false;
+    if (this.filling.size > 1) this.connection.corked(this.sendFilling);
+    else this.sendFilling();
+  };
+
+  private readonly sendFilling = (): void => {
+    for (const batch of this.filling.values()) batch.send();
+    this.filling.clear();
+  };
+}

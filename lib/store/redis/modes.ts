@@ -1,0 +1,110 @@
+import type { LockMode } from '../../common/mode.js';
+import type { Attempt, Claim, Depth } from '../lock-store.js';
+import type { KeyNames } from './key-names.js';
+import { type Script, SCRIPTS } from './scripts.js';
+
+export interface Operation {
+  readonly script: Script;
+  /** The lock comes first. */
+  readonly keys: string[];
+  readonly args: string[];
+}
+
+/** All that is particular to a mode: its scripts, and their keys and arguments. Each script's header has the list. */
+export interface ModeLayout {
+  acquire(lock: string, attempt: Attempt): Operation;
+  update(lock: string, owner: string, lease: string, depth: Depth): Operation;
+  release(lock: string, owner: string, keep: string): Operation;
+  /** Where a waiter hears of releases. */
+  channel(lock: string, claim: Claim): string;
+}
+
+const flag = (value: boolean): string => (value ? '1' : '0');
+
+/** `retention` is the TTL of token counters, or `'0'` for none. */
+export function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeLayout> {
+  const fenced = (keys: string[], { fencing }: Attempt): string[] =>
+    fencing ? [...keys, names.tokenCounter(keys[0]!)] : keys;
+
+  const exclusive: ModeLayout = {
+    acquire: (lock, attempt) => ({
+      script: SCRIPTS.acquire,
+      keys: fenced([lock], attempt),
+      args: [attempt.claim.owner, String(attempt.lease), retention],
+    }),
+    update: (lock, owner, lease, { writes, reads }) => ({
+      script: SCRIPTS.update,
+      keys: [lock],
+      args: [owner, lease, String(writes + reads)],
+    }),
+    release: (lock, owner, keep) => ({
+      script: SCRIPTS.release,
+      keys: [lock],
+      args: [owner, keep, names.channel(lock)],
+    }),
+    channel: (lock) => names.channel(lock),
+  };
+
+  const fair: ModeLayout = {
+    acquire: (lock, attempt) => ({
+      script: SCRIPTS['fair-acquire'],
+      keys: fenced(names.fairKeys(lock), attempt),
+      args: [attempt.claim.owner, String(attempt.lease), retention, flag(attempt.waits)],
+    }),
+    update: exclusive.update,
+    release: (lock, owner, keep) => ({
+      script: SCRIPTS['fair-release'],
+      keys: names.fairKeys(lock),
+      args: [owner, keep, names.channel(lock)],
+    }),
+    channel: (lock, { owner }) => `${names.channel(lock)}:${owner}`,
+  };
+
+  const write: ModeLayout = {
+    acquire: (lock, attempt) => ({
+      script: SCRIPTS['write-acquire'],
+      keys: fenced(names.readWriteKeys(lock), attempt),
+      args: [attempt.claim.owner, String(attempt.lease), retention, flag(attempt.waits)],
+    }),
+    update: (lock, owner, lease, { writes, reads }) => ({
+      script: SCRIPTS['read-write-update'],
+      keys: [lock],
+      args: [
+        owner,
+        lease,
+        String(writes),
+        String(reads),
+        names.readScope(lock),
+        names.readWriteChannel(lock),
+      ],
+    }),
+    release: (lock, owner, keep) => ({
+      script: SCRIPTS['read-write-release'],
+      keys: names.readWriteKeys(lock),
+      args: [owner, keep, names.readWriteChannel(lock), names.readScope(lock)],
+    }),
+    channel: (lock) => names.readWriteChannel(lock),
+  };
+
+  const read: ModeLayout = {
+    ...write,
+    acquire: (lock, { claim, lease, waits, follows }) => ({
+      script: SCRIPTS['read-acquire'],
+      keys: names.readWriteKeys(lock),
+      args: [claim.owner, String(lease), names.readScope(lock), flag(waits), flag(follows)],
+    }),
+  };
+
+  const semaphore: ModeLayout = {
+    acquire: (lock, { claim, lease }) => ({
+      script: SCRIPTS['semaphore-acquire'],
+      keys: [lock],
+      args: [claim.owner, String(lease), String(claim.permits)],
+    }),
+    update: (...args) => ({ ...exclusive.update(...args), script: SCRIPTS['semaphore-update'] }),
+    release: (...args) => ({ ...exclusive.release(...args), script: SCRIPTS['semaphore-release'] }),
+    channel: exclusive.channel,
+  };
+
+  return { exclusive, fair, read, write, semaphore };
+}

@@ -1,0 +1,144 @@
+import type { Redis } from 'ioredis';
+import { now } from '../../common/clock.js';
+import { messageOf } from '../../common/errors.js';
+import type { Log } from '../../common/logger.js';
+import { type Scheduler, timerFor } from '../../common/timer.js';
+import type { Watch, WatchListener } from '../lock-store.js';
+import type { Connection } from './connection.js';
+
+interface Channel {
+  readonly name: string;
+  readonly slot: number;
+  readonly listeners: Set<WatchListener>;
+  /** The connection on which it is subscribed, or being subscribed. */
+  client: Redis | undefined;
+  live: boolean;
+  /** A subscription that failed is not tried again before this. */
+  retryAt: number;
+}
+
+const RETRY_DELAY = 1000;
+
+/**
+ * Listens for releases, on one connection per master. A connection that breaks is dropped rather than repaired,
+ * and its waiters subscribe anew: ioredis's own recovery is silent, and differs between versions and topologies.
+ */
+export class Subscriber {
+  private readonly channels = new Map<string, Channel>();
+  private readonly clients = new Map<string, Redis>();
+  private warned = false;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly scheduler: Scheduler,
+    private readonly timeout: number,
+    private readonly log: Log,
+  ) {}
+
+  watch(name: string, slot: number, listener: WatchListener): Watch {
+    const channel = this.channels.get(name) ?? {
+      name,
+      slot,
+      listeners: new Set(),
+      client: undefined,
+      live: false,
+      retryAt: 0,
+    };
+    this.channels.set(name, channel);
+    channel.listeners.add(listener);
+    // The channel may have been live for another listener, but this one has heard nothing so far.
+    let missed = channel.live;
+    return {
+      get live() {
+        return channel.live;
+      },
+      open: () => {
+        this.subscribe(channel);
+        if (!missed) return;
+        missed = false;
+        listener.onGap();
+      },
+      close: () => {
+        channel.listeners.delete(listener);
+        if (channel.listeners.size > 0) return;
+        this.channels.delete(name);
+        this.unsubscribe(channel);
+      },
+    };
+  }
+
+  close(): void {
+    this.channels.clear();
+    for (const [address, client] of this.clients) this.drop(address, client);
+  }
+
+  private subscribe(channel: Channel): void {
+    const address = this.connection.addressOf(channel.slot);
+    if (address === undefined || !this.connection.ready || now() < channel.retryAt) return;
+    const client = this.clients.get(address) ?? this.connect(address);
+    if (!client || client === channel.client) return;
+    this.unsubscribe(channel);
+    channel.client = client;
+
+    const silence = timerFor(() => this.drop(address, client));
+    this.scheduler.schedule(silence, now() + this.timeout);
+    client
+      .call(this.connection.sharded ? 'ssubscribe' : 'subscribe', channel.name)
+      .then(
+        () => {
+          if (channel.client !== client) return;
+          channel.live = true;
+          for (const listener of [...channel.listeners]) listener.onGap();
+        },
+        (error: unknown) => {
+          if (channel.client === client) this.detach(channel);
+          this.warnIfForbidden(error);
+        },
+      )
+      .finally(() => this.scheduler.cancel(silence));
+  }
+
+  private unsubscribe(channel: Channel): void {
+    channel.client
+      ?.call(this.connection.sharded ? 'sunsubscribe' : 'unsubscribe', channel.name)
+      .catch(() => {});
+    channel.client = undefined;
+    channel.live = false;
+  }
+
+  private connect(address: string): Redis | undefined {
+    const client = this.connection
+      .nodeAt(address)
+      ?.duplicate({ lazyConnect: true, retryStrategy: null, autoResubscribe: false, readOnly: false });
+    if (!client) return undefined;
+    this.clients.set(address, client);
+    const deliver = (name: string): void => {
+      for (const listener of [...(this.channels.get(name)?.listeners ?? [])]) listener.onRelease();
+    };
+    const drop = (): void => this.drop(address, client);
+    // `moved`: the server has ended a subscription because its slot went to another node.
+    for (const event of ['error', 'end', 'moved']) client.on(event, drop);
+    return client.on('message', deliver).on('smessage', deliver);
+  }
+
+  private drop(address: string, client: Redis): void {
+    if (this.clients.get(address) !== client) return;
+    this.clients.delete(address);
+    client.disconnect();
+    for (const channel of [...this.channels.values()]) if (channel.client === client) this.detach(channel);
+  }
+
+  private detach(channel: Channel): void {
+    const { live } = channel;
+    channel.client = undefined;
+    channel.live = false;
+    if (live) for (const listener of [...channel.listeners]) listener.onGap();
+    else channel.retryAt = now() + RETRY_DELAY;
+  }
+
+  private warnIfForbidden(error: unknown): void {
+    if (this.warned || !messageOf(error).includes('NOPERM')) return;
+    this.warned = true;
+    this.log.warn('The Redis user may not subscribe to the channels redisson_*, so waiters poll instead');
+  }
+}
