@@ -1,0 +1,41 @@
+import { isSole } from '../common/mode.js';
+import { Queue } from '../common/queue.js';
+import type { Hold } from './hold.js';
+
+/** The holds of this process, by key, from their grant until they are lost or their release is answered. */
+export class Holds {
+  private readonly byKey = new Map<string, Queue<Hold>>();
+
+  get keyCount(): number {
+    return this.byKey.size;
+  }
+
+  first(key: string): Hold | undefined {
+    return this.byKey.get(key)?.first;
+  }
+
+  of(key: string): Hold[] {
+    return this.byKey.get(key)?.toArray() ?? [];
+  }
+
+  all(): Hold[] {
+    return [...this.byKey.values()].flatMap((holds) => holds.toArray());
+  }
+
+  add(hold: Hold): void {
+    const { key, mode } = hold.claim;
+    let holds = this.byKey.get(key);
+    if (!holds) this.byKey.set(key, (holds = new Queue()));
+    holds.add(hold);
+    if (holds.first === hold || !isSole(mode)) return;
+    // The store has let a sole holder in, so it has forgotten the others.
+    for (const other of holds.toArray()) if (other !== hold && other.alive) other.lose('removed');
+  }
+
+  remove(hold: Hold): void {
+    const holds = this.byKey.get(hold.claim.key);
+    if (!holds || (holds.first !== hold && !hold.previous)) return;
+    holds.remove(hold);
+    if (!holds.first) this.byKey.delete(hold.claim.key);
+  }
+}

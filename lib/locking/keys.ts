@@ -1,0 +1,34 @@
+import { describe, LockKeyError } from '../common/errors.js';
+
+/** One key, or several that are taken together. */
+export type LockKey = string | readonly string[];
+
+export type Keys = readonly [string, ...string[]];
+
+const MOST_BYTES = 4096;
+const MOST_KEYS = 1000;
+
+/** Sorted, so that two callers who name the same keys in different orders cannot deadlock. */
+export function parseKeys(key: unknown): Keys {
+  if (!Array.isArray(key)) return [parseKey(key)];
+  const [first, ...rest] = [...new Set(Array.from(key, parseKey))].sort();
+  if (first === undefined) throw new LockKeyError('The list of lock keys is empty');
+  if (rest.length >= MOST_KEYS) {
+    throw new LockKeyError(`one call takes ${MOST_KEYS} keys at most; got ${rest.length + 1}`, {
+      key: first,
+    });
+  }
+  return [first, ...rest];
+}
+
+export function parseKey(key: unknown): string {
+  if (typeof key !== 'string' || key === '') {
+    throw new LockKeyError(`A lock key must be a non-empty string; got ${describe(key)}`);
+  }
+  if (key.length > MOST_BYTES / 3 && Buffer.byteLength(key) > MOST_BYTES) {
+    throw new LockKeyError(`a key has ${MOST_BYTES} bytes at most; got ${Buffer.byteLength(key)}`, { key });
+  }
+  // UTF-8 cannot carry half a character, so different keys would become one in Redis.
+  if (!key.isWellFormed()) throw new LockKeyError('the key has a character that is cut in half', { key });
+  return key;
+}

@@ -1,0 +1,39 @@
+import { now } from '../common/clock.js';
+import type { Log } from '../common/logger.js';
+import { type Scheduler, type Timed, Timer } from '../common/timer.js';
+import type { Hold } from './hold.js';
+
+const GATHER_TIME = 100;
+const LEAST_TIME_BETWEEN_LINES = 10_000;
+
+/** Logs losses. One outage can take a million locks, so those that come together share a line. */
+export class LossLog implements Timed {
+  private readonly timer: Timer = new Timer(this);
+  private first: Hold | undefined;
+  private count = 0;
+  private quietUntil = 0;
+
+  constructor(
+    private readonly log: Log,
+    private readonly scheduler: Scheduler,
+  ) {}
+
+  add(hold: Hold): void {
+    if (this.count++ > 0) return;
+    this.first = hold;
+    this.scheduler.schedule(this.timer, Math.max(now() + GATHER_TIME, this.quietUntil));
+  }
+
+  onTimer(): void {
+    this.flush();
+  }
+
+  flush(): void {
+    if (!this.first) return;
+    const others = this.count > 1 ? ` (and ${this.count - 1} more locks were lost)` : '';
+    this.log.warn(this.first.lostError().message + others);
+    this.first = undefined;
+    this.count = 0;
+    this.quietUntil = now() + LEAST_TIME_BETWEEN_LINES;
+  }
+}
