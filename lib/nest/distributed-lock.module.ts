@@ -1,0 +1,77 @@
+import {
+  type DynamicModule,
+  type FactoryProvider,
+  Module,
+  type ModuleMetadata,
+  type Provider,
+  type Type,
+} from '@nestjs/common';
+import { LockUsageError } from '../common/errors.js';
+import { createEngine, type DistributedLockModuleOptions } from './engine-factory.js';
+import { LockCoreModule, withCore } from './lock-core.module.js';
+import { LockService } from './lock.service.js';
+
+export interface DistributedLockOptionsFactory {
+  createDistributedLockOptions(): DistributedLockModuleOptions | Promise<DistributedLockModuleOptions>;
+}
+
+/** Give one of `useFactory`, `useClass` and `useExisting`. */
+export interface DistributedLockModuleAsyncOptions {
+  /** Default `true`. */
+  isGlobal?: boolean;
+  imports?: ModuleMetadata['imports'];
+  inject?: FactoryProvider['inject'];
+  useFactory?: (...args: never[]) => DistributedLockModuleOptions | Promise<DistributedLockModuleOptions>;
+  useClass?: Type<DistributedLockOptionsFactory>;
+  useExisting?: Type<DistributedLockOptionsFactory>;
+}
+
+/** Provided by the testing module alone: it is given the options, and supplies the service instead. */
+export const STAND_IN = Symbol.for('nestjs-distributed-lock:stand-in');
+export type StandIn = (options: DistributedLockModuleOptions) => LockService;
+
+const OPTIONS = Symbol('DistributedLockModuleOptions');
+
+@Module({})
+export class DistributedLockModule extends LockCoreModule {
+  static forRoot(options: DistributedLockModuleOptions & { isGlobal?: boolean }): DynamicModule {
+    // Behind a function, as Nest 10 would serialise a client that it found in a module's metadata.
+    const useFactory = (): DistributedLockModuleOptions =>
+      options?.isGlobal === undefined
+        ? options
+        : ({ ...options, isGlobal: undefined } as DistributedLockModuleOptions);
+    return this.forRootAsync({ isGlobal: options?.isGlobal, useFactory });
+  }
+
+  static forRootAsync(options: DistributedLockModuleAsyncOptions): DynamicModule {
+    return withCore({
+      module: DistributedLockModule,
+      global: options.isGlobal ?? true,
+      imports: options.imports,
+      providers: [
+        ...optionsProviders(options),
+        {
+          provide: LockService,
+          inject: [OPTIONS, { token: STAND_IN, optional: true }],
+          useFactory: (resolved: DistributedLockModuleOptions, standIn?: StandIn) =>
+            // An automocker fills optional tokens too, with a function that returns nothing.
+            (typeof standIn === 'function' && standIn(resolved)) || new LockService(createEngine(resolved)),
+        },
+      ],
+    });
+  }
+}
+
+function optionsProviders({
+  useFactory,
+  inject,
+  useClass,
+  useExisting,
+}: DistributedLockModuleAsyncOptions): Provider[] {
+  if (useFactory) return [{ provide: OPTIONS, useFactory, inject }];
+  const source = useClass ?? useExisting;
+  if (!source) throw new LockUsageError('forRootAsync needs one of useFactory, useClass and useExisting');
+  const fromSource = (factory: DistributedLockOptionsFactory): unknown =>
+    factory.createDistributedLockOptions();
+  return [...(useClass ? [useClass] : []), { provide: OPTIONS, useFactory: fromSource, inject: [source] }];
+}

@@ -1,0 +1,72 @@
+import type { Observable } from 'rxjs';
+import { LockUsageError } from '../common/errors.js';
+import type { LockEvent } from '../common/events.js';
+import type { Engine } from '../locking/engine.js';
+import { assertWork, runAndRelease } from '../locking/held-lock.js';
+import { type LockKey, parseKeys } from '../locking/keys.js';
+import type { Lock } from '../locking/lock.js';
+import { forceRelease, inspect, list } from '../locking/operations.js';
+import { type LockOptions, parseOptions } from '../locking/options.js';
+import type { LockInfo } from '../store/lock-store.js';
+
+/** Takes locks from code. `DistributedLockModule` provides it. */
+export class LockService {
+  /** The UUID in the name of each of this service's owners. */
+  readonly clientId: string;
+  /** What happens to this service's locks. A listener that throws is logged and harms no lock. */
+  readonly events$: Observable<LockEvent>;
+  /** @internal */
+  readonly engine: Engine;
+
+  /** @internal */
+  constructor(engine: Engine) {
+    if (!engine) {
+      throw new LockUsageError(
+        'LockService comes from DistributedLockModule.forRoot(); do not list it in providers',
+      );
+    }
+    this.engine = engine;
+    this.clientId = engine.clientId;
+    this.events$ = engine.events.events$;
+  }
+
+  /** Runs `work` under the lock, and resolves to its value once Redis has answered the release. */
+  withLock<T>(key: LockKey, work: (lock: Lock) => T, options?: LockOptions): Promise<Awaited<T>> {
+    // Not `async`: that would add three promises to every lock.
+    try {
+      const keys = parseKeys(key);
+      assertWork(work, keys[0]);
+      const grant = this.engine.acquire(keys, parseOptions(options, keys[0]), 'throw');
+      return runAndRelease(grant, work) as Promise<Awaited<T>>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Takes a lock that the caller must release. Work re-enters it only through `lock.run`. */
+  async acquire(key: LockKey, options?: LockOptions): Promise<Lock> {
+    const keys = parseKeys(key);
+    return await this.engine.acquire(keys, parseOptions(options, keys[0]), 'throw');
+  }
+
+  /** Like `acquire`, but `null` when busy, and `waitTime` defaults to 0. */
+  async tryAcquire(key: LockKey, options?: LockOptions): Promise<Lock | null> {
+    const keys = parseKeys(key);
+    return await this.engine.acquire(keys, parseOptions(options, keys[0]), 'null');
+  }
+
+  /** Who holds the key, in any process, or `null` when it is free. */
+  inspect(key: string): Promise<LockInfo | null> {
+    return inspect(this.engine, key);
+  }
+
+  /** Every held lock whose key starts with `prefix`, which is text and not a pattern. */
+  list(prefix = ''): AsyncIterable<LockInfo> {
+    return list(this.engine, prefix);
+  }
+
+  /** Frees the lock whoever holds it, and says whether it was held. The holder's work is not stopped. */
+  forceRelease(key: string): Promise<boolean> {
+    return forceRelease(this.engine, key);
+  }
+}

@@ -1,0 +1,1 @@
+export { DistributedLockTelemetryModule } from './distributed-lock-telemetry.module.js';

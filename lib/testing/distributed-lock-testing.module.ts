@@ -1,0 +1,41 @@
+import { type DynamicModule, Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
+import type { LockSettings } from '../locking/settings.js';
+import { STAND_IN, type StandIn } from '../nest/distributed-lock.module.js';
+import { LockCoreModule, withCore } from '../nest/lock-core.module.js';
+import { LockService } from '../nest/lock.service.js';
+import { LockTestKit } from './lock-test-kit.js';
+
+/**
+ * Provides `LockService` on a store in memory, and `LockTestKit`. Imported beside an `AppModule`, it stands in for
+ * the `DistributedLockModule` in there, which then connects to nothing.
+ */
+@Module({})
+export class DistributedLockTestingModule extends LockCoreModule implements OnApplicationShutdown {
+  constructor(@Inject(LockTestKit) private readonly kit: LockTestKit) {
+    super();
+  }
+
+  static forRoot(options?: LockSettings): DynamicModule {
+    return withCore({
+      module: DistributedLockTestingModule,
+      global: true,
+      providers: [
+        { provide: LockTestKit, useFactory: () => new LockTestKit(options) },
+        { provide: LockService, inject: [LockTestKit], useFactory: (kit: LockTestKit) => kit.locks },
+        {
+          provide: STAND_IN,
+          inject: [LockTestKit],
+          useFactory:
+            (kit: LockTestKit): StandIn =>
+            (application) =>
+              kit.standIn(application),
+        },
+      ],
+      exports: [LockTestKit, STAND_IN],
+    });
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.kit.close();
+  }
+}

@@ -1,0 +1,94 @@
+import { randomUUID } from 'node:crypto';
+import { Logger } from '@nestjs/common';
+import { LockUsageError } from '../common/errors.js';
+import { Engine } from '../locking/engine.js';
+import { parseKey } from '../locking/keys.js';
+import { type LockOptions, parseOptions } from '../locking/options.js';
+import { type LockSettings, parseSettings } from '../locking/settings.js';
+import { LOG_CONTEXT } from '../nest/engine-factory.js';
+import { LockService } from '../nest/lock.service.js';
+import { SERVICE } from '../nest/running-apps.js';
+import { MemoryStore } from '../store/memory/memory-store.js';
+import { TimingWheel } from '../watchdog/timing-wheel.js';
+
+const FOR_EVER = 2 ** 42;
+
+/** The real `LockService` on a store in memory, and the means to make trouble for it. */
+export class LockTestKit {
+  readonly locks: LockService;
+  private readonly store = new MemoryStore();
+  private readonly engines: Engine[] = [];
+  private readonly takenKeys: string[] = [];
+
+  /** `shutdownTimeout` defaults to 0 here, so that a lock that a test leaves held does not delay its end. */
+  constructor(private readonly options: LockSettings = {}) {
+    this.locks = this.replica();
+  }
+
+  /** Every key that was granted, re-entries included, in order. */
+  get taken(): readonly string[] {
+    return [...this.takenKeys];
+  }
+
+  /** Lets the `@DistributedLock` methods of an instance made with `new` use this kit. Returns the instance. */
+  attach<T extends object>(instance: T): T {
+    return Object.defineProperty(instance, SERVICE, {
+      value: this.locks,
+      configurable: true,
+      writable: true,
+    });
+  }
+
+  /** Another service on the same store, as a second replica of the application would have. */
+  replica(): LockService {
+    const settings = parseSettings({ shutdownTimeout: 0, ...this.options });
+    // A process that only holds locks in memory has no reason to stay alive for them.
+    const wheel = new TimingWheel(() => engine.waits.size > 0 || engine.phase === 'closing');
+    const engine: Engine = new Engine(settings, this.store, wheel, new Logger(LOG_CONTEXT));
+    engine.events.events$.subscribe(
+      (event) => event.type === 'acquired' && this.takenKeys.push(...event.keys),
+    );
+    this.engines.push(engine);
+    return new LockService(engine);
+  }
+
+  /** Holds the key as another process would, until the function that it returns is called. */
+  makeBusy(key: string, options?: Pick<LockOptions, 'mode' | 'permits'>): () => void {
+    const { mode, permits } = parseOptions(options, parseKey(key));
+    const claim = { key, owner: `${randomUUID()}:1`, mode, permits };
+    const attempt = { claim, lease: FOR_EVER, fencing: false, waits: false, follows: false };
+    if (this.store.change(key, (lock) => lock.acquire(attempt)) < 0) {
+      throw new LockUsageError('makeBusy found it held already', { key });
+    }
+    return () => {
+      this.store.change(key, (lock) => lock.release(claim, 0));
+      this.store.announce(key);
+    };
+  }
+
+  /** Takes a held lock away from its holders, who hear of it at once. */
+  lose(key: string): void {
+    const holds = this.engines.flatMap((engine) => engine.holds.of(key));
+    if (holds.length === 0) throw new LockUsageError('lose found nobody holding it', { key });
+    this.store.clear(key);
+    for (const hold of holds) hold.lose('removed');
+  }
+
+  /** Calls fail at once with `LockUnavailableError`, and renewals fail, until the function that it returns is called. */
+  makeUnavailable(): () => void {
+    this.store.available = false;
+    return () => void (this.store.available = true);
+  }
+
+  /** Shuts the kit's services down. The testing module does it when the application closes. */
+  async close(): Promise<void> {
+    await Promise.all(this.engines.map((engine) => engine.close()));
+  }
+
+  /** @internal Takes on the options of the real module. The kit's own win. */
+  standIn(application: LockSettings): LockService {
+    parseSettings(application);
+    this.locks.engine.settings = parseSettings({ ...application, shutdownTimeout: 0, ...this.options });
+    return this.locks;
+  }
+}
