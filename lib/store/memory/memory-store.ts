@@ -81,9 +81,9 @@ export class MemoryStore implements LockStore {
     }
   }
 
-  async evict({ key }: LockInfo): Promise<void> {
+  async evict({ key, holders }: LockInfo): Promise<void> {
     this.assertAvailable();
-    this.clear(key);
+    if (this.change(key, (lock) => holders.some(({ owner }) => lock.holds(owner)))) this.clear(key);
   }
 
   /** Frees the key at once, even while the store is unavailable. */
