@@ -1,0 +1,29 @@
+import { MODES, type StartPair } from './backends.js';
+import { describeEvents } from './events.js';
+import { describeExclusion } from './exclusion.js';
+import { describeFairLock } from './fair.js';
+import { describeFencing } from './fencing.js';
+import { describeLeases } from './leases.js';
+import { describeMixedModes } from './mixed-modes.js';
+import { describeOperations } from './operations.js';
+import { describeReadWriteLock } from './read-write.js';
+import { describeReentry } from './reentry.js';
+import { describeSemaphore } from './semaphore.js';
+import { describeSeveralKeys } from './several-keys.js';
+
+/** What every store promises, in every mode. */
+export function describeContract(start: StartPair) {
+  describe.each(MODES)('in mode $mode', (modes) => {
+    describeExclusion(start, modes);
+    describeReentry(start, modes);
+    describeLeases(start, modes);
+    describeSeveralKeys(start, modes);
+    describeOperations(start, modes);
+    describeEvents(start, modes);
+  });
+  describe('a fair lock', () => describeFairLock(start));
+  describe('a read/write lock', () => describeReadWriteLock(start));
+  describe('a semaphore', () => describeSemaphore(start));
+  describe('mixed modes', () => describeMixedModes(start));
+  describe('fencing', () => describeFencing(start));
+}

@@ -1,0 +1,37 @@
+import { uniqueKey, sleep } from '../support/async.js';
+import type { StartPair } from './backends.js';
+
+export function describeOperations(start: StartPair, { mode, hold, rival }) {
+  it('shows a held lock to any process', async () => {
+    const [a, b] = await start();
+    const key = uniqueKey();
+    const { owner } = await a.acquire(key, hold);
+    expect(await b.inspect(key)).toEqual({
+      key,
+      mode,
+      ttl: expect.any(Number),
+      holders: [{ owner, count: 1 }],
+    });
+  });
+
+  it('lists held locks by a prefix that is text, not a pattern', async () => {
+    const [a, b] = await start();
+    const prefix = `${uniqueKey()}[a]*?\\`;
+    const keys = Array.from({ length: 12 }, (_, i) => `${prefix}${i + 10}`);
+    await a.acquire([...keys, prefix.replace('[a]*?\\', 'abc')], hold);
+    const found: string[] = [];
+    for await (const info of b.list(prefix)) found.push(`${info.key} ${info.mode}`);
+    expect(found.sort()).toEqual(keys.map((key) => `${key} ${mode}`));
+  });
+
+  it.each(['this', 'another'])('forces a release, which lets in a waiter in %s process', async (where) => {
+    const [a, b] = await start();
+    const key = uniqueKey();
+    await a.acquire(key, { ...hold, leaseTime: '10m' });
+    const waiter = (where === 'this' ? a : b).withLock(key, () => 'in', { ...rival, waitTime: Infinity });
+    await sleep(20);
+    expect(await b.forceRelease(key)).toBe(true);
+    expect(await waiter).toBe('in');
+    expect(await b.forceRelease(key)).toBe(false);
+  });
+}
