@@ -1,0 +1,44 @@
+// The shop as the demo runs it: with a route that forgets the lock, and a database that can be slowed down.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Controller, Param, Post } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
+import { LockService } from 'nestjs-distributed-lock';
+import { AppModule } from '../src/app.module.js';
+import { Database, type Order } from '../src/database.js';
+import { OrdersService } from '../src/orders/orders.service.js';
+
+@Controller('unlocked/products/:sku/orders')
+class UnlockedOrdersController {
+  constructor(private readonly orders: OrdersService) {}
+
+  @Post()
+  place(@Param('sku') sku: string) {
+    return this.orders.place(sku, 1);
+  }
+}
+
+/** Slow for products named `slow-…`, so that each step of their orders can be watched from outside. */
+class SlowDatabase extends Database {
+  override async stockOf(sku: string): Promise<number> {
+    if (sku.startsWith('slow-')) await sleep(400);
+    return super.stockOf(sku);
+  }
+
+  override async addOrder(order: Order): Promise<void> {
+    if (order.sku.startsWith('slow-')) await sleep(400);
+    return super.addOrder(order);
+  }
+}
+
+// Leaves with the demo, even if that is killed.
+process.on('disconnect', () => process.exit(1));
+
+const shop = await Test.createTestingModule({ imports: [AppModule], controllers: [UnlockedOrdersController] })
+  .overrideProvider(Database)
+  .useClass(SlowDatabase)
+  .compile();
+const app = shop.createNestApplication({ logger: ['warn', 'error'] }).enableShutdownHooks();
+const locks = app.get(LockService);
+locks.events$.subscribe((event) => event.type === 'skipped' && process.send?.({ skippedAt: Date.now() }));
+await app.listen(0, '127.0.0.1');
+process.send?.({ url: await app.getUrl(), clientId: locks.clientId });
