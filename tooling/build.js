@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { unlessUpToDate } from './up-to-date.js';
 
 const INCLUDE = /^--- @include "(.+)"$/gm;
 
@@ -30,7 +31,9 @@ writeFileSync(
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const compile = (...flags) => execFileSync(process.execPath, [tsc, ...flags], { stdio: 'inherit' });
 
-rmSync('dist', { recursive: true, force: true });
-compile();
-compile('--module', 'CommonJS', '--moduleResolution', 'Bundler', '--outDir', 'dist/cjs', '--noCheck');
-writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+unlessUpToDate('dist/.inputs', ['lib', 'tsconfig.json', 'package-lock.json', 'tooling/build.js'], () => {
+  rmSync('dist', { recursive: true, force: true });
+  compile();
+  compile('--module', 'CommonJS', '--moduleResolution', 'Bundler', '--outDir', 'dist/cjs', '--noCheck');
+  writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+});

@@ -1,0 +1,29 @@
+// Fails on an import cycle in lib. It reads the build, from which type-only imports are gone.
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import ts from 'typescript';
+
+const BUILD = 'dist/esm';
+
+function importsOf(file) {
+  const { importedFiles } = ts.preProcessFile(readFileSync(join(BUILD, file), 'utf8'));
+  return importedFiles
+    .filter(({ fileName }) => fileName.startsWith('.'))
+    .map(({ fileName }) => join(dirname(file), fileName));
+}
+
+const visited = new Set();
+
+function cyclesFrom(file, importers = []) {
+  if (importers.includes(file)) return [[...importers.slice(importers.indexOf(file)), file]];
+  if (visited.has(file)) return [];
+  visited.add(file);
+  return importsOf(file).flatMap((imported) => cyclesFrom(imported, [...importers, file]));
+}
+
+const files = readdirSync(BUILD, { recursive: true }).filter((file) => file.endsWith('.js'));
+const cycles = files.flatMap((file) => cyclesFrom(file));
+const sourceOf = (file) => join('lib', file.replace(/\.js$/, '.ts'));
+for (const cycle of cycles) console.error(cycle.map(sourceOf).join(' -> '));
+console.log(`${cycles.length} import cycles in ${files.length} files`);
+process.exitCode = cycles.length > 0 ? 1 : 0;
