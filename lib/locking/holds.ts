@@ -23,13 +23,16 @@ export class Holds {
   }
 
   add(hold: Hold): void {
-    const { key, mode } = hold.claim;
+    const { key } = hold.claim;
     let holds = this.byKey.get(key);
     if (!holds) this.byKey.set(key, (holds = new Queue()));
     holds.add(hold);
-    if (holds.first === hold || !isSole(mode)) return;
-    // The store has let a sole holder in, so it has forgotten the others.
-    for (const other of holds.toArray()) if (other !== hold && other.alive) other.lose('removed');
+  }
+
+  /** A store that has let a sole holder in has forgotten the holds before it. */
+  displaceBy(hold: Hold): void {
+    if (!hold.previous || !isSole(hold.claim.mode)) return;
+    for (const other of this.of(hold.claim.key)) if (other !== hold && other.alive) other.lose('removed');
   }
 
   remove(hold: Hold): void {

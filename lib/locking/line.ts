@@ -191,6 +191,8 @@ export class Line implements Timed, WatchListener {
       this.letFollow(contender, claim.mode === 'read' ? Infinity : claim.mode === 'semaphore' ? reply : 0);
     this.runtime.holds.add(hold);
     this.leave(contender);
+    // Only now that the line is in order: a loss wakes it, and runs users' listeners.
+    this.runtime.holds.displaceBy(hold);
     call.onEntered(level, false);
   }
 

@@ -1,4 +1,4 @@
-import { uniqueKey, sleep } from '../support/async.js';
+import { sleep, uniqueKey } from '../support/async.js';
 import type { StartPair } from './backends.js';
 
 export function describeOperations(start: StartPair, { mode, hold, rival }) {
@@ -33,5 +33,17 @@ export function describeOperations(start: StartPair, { mode, hold, rival }) {
     expect(await b.forceRelease(key)).toBe(true);
     expect(await waiter).toBe('in');
     expect(await b.forceRelease(key)).toBe(false);
+  });
+
+  it('keeps a grant that shows an earlier holder in the same process its loss', async () => {
+    const [a, b] = await start();
+    const key = uniqueKey();
+    const forced = await a.acquire(key, hold);
+    await b.forceRelease(key);
+    const next = await a.acquire(key, rival);
+    await sleep(20);
+    expect(await b.tryAcquire(key, rival)).toBeNull();
+    expect(next.held).toBe(true);
+    if (rival.mode !== 'semaphore') expect(forced.held).toBe(false);
   });
 }
