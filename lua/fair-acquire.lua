@@ -14,15 +14,14 @@ return run_batch(function(keys, owner, lease, retention, waits)
   if redis.call('HEXISTS', lock, owner) == 0 then
     local queued = redis.call('ZSCORE', deadlines, owner)
     if queued then
-      redis.call('ZADD', deadlines, now_ms() + PATIENCE, owner)
+      redis.call('ZADD', deadlines, 'GT', now_ms() + PATIENCE, owner)
     end
     local head = first_waiter(queue, deadlines)
     if redis.call('EXISTS', lock) == 1 or (head and head ~= owner) then
       local reply = busy(lock)
       if waits == '1' then
         if not queued then
-          redis.call('ZADD', deadlines, now_ms() + PATIENCE, owner)
-          redis.call('RPUSH', queue, owner)
+          join_queue(queue, deadlines, owner)
         end
         expire_queue(queue, deadlines)
       end

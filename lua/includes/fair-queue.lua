@@ -25,6 +25,15 @@ local function expire_queue(queue, deadlines)
   end
 end
 
+-- A Redisson waiter adds minutes to the last deadline, and takes them off every other when it is granted.
+-- So a newcomer carries that deadline on, or it and all who join behind it would look dead after that grant.
+local function join_queue(queue, deadlines, owner)
+  local last = redis.call('LINDEX', queue, -1)
+  local inherited = last and tonumber(redis.call('ZSCORE', deadlines, last)) or 0
+  redis.call('ZADD', deadlines, math.max(now_ms() + PATIENCE, inherited), owner)
+  redis.call('RPUSH', queue, owner)
+end
+
 local function leave_queue(queue, deadlines, owner)
   if redis.call('ZREM', deadlines, owner) == 1 then
     redis.call('LREM', queue, 1, owner)

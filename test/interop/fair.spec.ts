@@ -49,8 +49,7 @@ describeOnEachTopology('A fair lock shared with Redisson', (world) => {
     expect(await orderOfGrants(holder, waiters)).toEqual([...waiters.keys()]);
   });
 
-  // Each grant to Redisson takes its fairLockWaitTimeout off every deadline in the queue. The default of five
-  // minutes makes our waiters look dead, so their places are safe only with a short one.
+  // Each grant to Redisson takes its fairLockWaitTimeout, five minutes by default, off every deadline in the queue.
   const alternating: Side[] = ['java', 'ours', 'java', 'ours', 'java', 'ours'];
 
   it('serves an alternating queue in order, given a short fairLockWaitTimeout', async () => {
@@ -58,8 +57,8 @@ describeOnEachTopology('A fair lock shared with Redisson', (world) => {
     expect(await orderOfGrants('java', alternating, java)).toEqual([...alternating.keys()]);
   });
 
-  it("serves all of an alternating queue with Redisson's defaults, and leaves nothing behind", async () => {
-    expect(await orderOfGrants('ours', alternating)).toHaveLength(alternating.length);
+  it("serves an alternating queue in order with Redisson's defaults, and leaves nothing behind", async () => {
+    expect(await orderOfGrants('ours', alternating)).toEqual([...alternating.keys()]);
     expect(await world.redis.exists(world.key, fairQueue(world.key), fairDeadlines(world.key))).toBe(0);
   });
 
