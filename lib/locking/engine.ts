@@ -91,9 +91,9 @@ export class Engine implements Runtime {
     // Closed first: a lock whose work may still run is left to expire, and never freed under that work.
     this.store.close();
     for (const hold of this.holds.all()) if (hold.alive) hold.lose('shutdown');
-    this.losses.flush();
     this.events.complete();
     this.wheel.stop();
+    this.losses.flush();
   }
 
   private until(condition: () => boolean): Promise<void> {

@@ -17,7 +17,7 @@ export class HeldLock extends Lock {
   open = true;
   private controller: AbortController | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
-  private closed = false;
+  private stage: 'working' | 'closing' | 'closed' = 'working';
   /** The hold that was lost while this lock was on it. */
   private lostHold: Hold | undefined = undefined;
   private onLoss: (() => void) | undefined = undefined;
@@ -52,7 +52,7 @@ export class HeldLock extends Lock {
   get signal(): AbortSignal {
     const { signal } = (this.controller ??= new AbortController());
     if (this.findLoss()) this.abort(this.lostError());
-    else if (!this.closed) this.listenForLoss();
+    else if (this.stage !== 'closed') this.listenForLoss();
     return signal;
   }
 
@@ -103,8 +103,12 @@ export class HeldLock extends Lock {
 
   /** Releases, and never rejects. */
   close(): Promise<void> {
-    return (this.closing ??= new Promise((resolve) => {
+    // A loss listener that closes the lock can get here before the first call has returned.
+    if (!this.open) return this.closing ?? Promise.resolve().then(() => this.closing);
+    return (this.closing = new Promise((resolve) => {
       this.open = false;
+      this.findLoss();
+      this.stage = 'closing';
       const holdTime = now() - this.grantedAt;
       closeLevels(this.levels, () => {
         this.afterClose(holdTime);
@@ -125,7 +129,7 @@ export class HeldLock extends Lock {
 
   private afterClose(holdTime: number): void {
     const lost = this.findLoss();
-    this.closed = true;
+    this.stage = 'closed';
     if (this.onLoss) for (const { hold } of this.levels) hold.stopListening(this.onLoss);
     this.trace?.ended(lost?.loss);
     const { events } = this.runtime;
@@ -134,8 +138,12 @@ export class HeldLock extends Lock {
   }
 
   private findLoss(): Hold | undefined {
-    if (this.lostHold || this.closed) return this.lostHold;
-    for (const { hold } of this.levels) if (!hold.alive && hold.loss) return (this.lostHold ??= hold);
+    if (this.lostHold || this.stage === 'closed') return this.lostHold;
+    for (const { hold } of this.levels) {
+      if (hold.alive || !hold.loss) continue;
+      // Time that runs out after the work has ended does it no harm. A removal may have come earlier.
+      if (this.stage === 'working' || hold.loss === 'removed') return (this.lostHold ??= hold);
+    }
     return undefined;
   }
 

@@ -10,19 +10,21 @@ export class Hold extends Lease<Runtime> {
   token: number | undefined = undefined;
   /** The key stays taken until then, for `holdAtLeast`. */
   keepUntil = 0;
-  /** Nested writes that wait their turn. The hold cannot become a read hold before they have had it. */
-  queuedWrites = 0;
   /** The run of hand-overs inside this process that led to this hold. */
   streak: { readonly since: number; count: number } | undefined = undefined;
   previous: Hold | undefined = undefined;
   next: Hold | undefined = undefined;
   private writes = 0;
   private reads = 0;
+  /** Nested writes that wait their turn. The hold cannot become a read hold before they have had it. */
+  private queuedWrites = 0;
   /** The `maxHoldTime` of each open nested level that has one. */
   private nestedLimits: number[] | undefined = undefined;
   private listeners: Set<() => void> | undefined = undefined;
   private updatesUnderWay = 0;
   private afterUpdates: (() => void) | undefined = undefined;
+  /** While the release is under way: who waits for its answer. */
+  private afterRelease: (() => void)[] | undefined = undefined;
 
   /** `options` are those of the outermost call. */
   constructor(
@@ -57,26 +59,29 @@ export class Hold extends Lease<Runtime> {
   removeLevel(options: CallOptions, done: () => void): void {
     if (options.maxHoldTime < this.options.maxHoldTime) {
       this.nestedLimits!.splice(this.nestedLimits!.indexOf(options.maxHoldTime), 1);
+      // The limit may have cut the last renewal too short to reach the next.
+      this.renewSoon();
     }
     const { alive } = this;
-    if (this.writes + this.reads > 1) {
-      this.count(options, -1);
-      // If this fails, the next renewal or the release puts the count right.
-      return alive ? this.prolong(0, 'call', () => done()) : done();
-    }
-    this.end();
+    const last = this.writes + this.reads === 1;
+    if (last) this.end();
     this.count(options, -1);
-    // A renewal that overtook the release would stretch what `holdAtLeast` leaves to a whole lease.
-    if (this.keepUntil > 0 && this.updatesUnderWay > 0)
-      this.afterUpdates = () => this.runtime.releaser.release(this, done);
-    else this.runtime.releaser.release(this, done);
+    if (last) this.release(done);
+    else if (alive) this.sendDepth(done);
+    else done();
+  }
+
+  countQueuedWrite(by: 1 | -1): void {
+    this.queuedWrites += by;
+    if (!this.writable && this.alive) this.sendDepth(() => {});
   }
 
   /** Draws a token for a hold that was granted without one. */
   fence(done: (error?: StoreError) => void): void {
     this.runtime.store.fence(this.claim, (error, token) => {
       if (!error && token > 0) this.token ??= token;
-      else if (!error && this.alive) this.lose('removed');
+      // A hold that has become a read hold meanwhile has no write to draw a token for.
+      else if (!error && this.writable && this.alive) this.lose('removed');
       done(error);
     });
   }
@@ -116,6 +121,29 @@ export class Hold extends Lease<Runtime> {
     if (events.observed) events.emit([key], this.options, { type: 'lost', owner, reason });
     lines.exclusive(key)?.wake();
     for (const listener of [...(this.listeners ?? [])]) listener();
+  }
+
+  // If this fails, the next renewal or the release puts the count right.
+  private sendDepth(done: () => void): void {
+    this.prolong(0, 'call', (error) => {
+      // Once the release is out, only its answer tells a loss from the release itself.
+      if (!error && this.afterRelease) this.afterRelease.push(done);
+      else done();
+    });
+  }
+
+  private release(done: () => void): void {
+    const { releaser } = this.runtime;
+    if (this.updatesUnderWay === 0) return releaser.release(this, done);
+    const send = (): void =>
+      releaser.release(this, () => {
+        for (const next of this.afterRelease!) next();
+        this.afterRelease = undefined;
+      });
+    this.afterRelease = [done];
+    // A renewal that overtook the release would stretch what `holdAtLeast` leaves to a whole lease.
+    if (this.keepUntil > 0) this.afterUpdates = send;
+    else send();
   }
 
   private count({ mode, leaseTime }: CallOptions, by: 1 | -1): void {

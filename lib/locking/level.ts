@@ -7,7 +7,7 @@ import type { Reentry } from './reentry.js';
 export class Level {
   constructor(
     readonly hold: Hold,
-    readonly options: CallOptions,
+    private readonly options: CallOptions,
     private ownTurn?: Turn,
   ) {
     hold.addLevel(options);
@@ -38,16 +38,10 @@ export function closeLevels(levels: readonly Level[], done: () => void): void {
  */
 export class Turn {
   readonly queue = new Queue<Reentry>();
-  /** The open levels that nest through this turn: one, or several reads that run side by side. */
-  private members = 1;
+  private levelOpen = true;
   private taken = false;
 
   constructor(private readonly parent: Turn | undefined) {}
-
-  join(): Turn {
-    this.members++;
-    return this;
-  }
 
   /** The turn for the calls nested in the taker, or undefined if the taker has to queue. */
   take(): Turn | undefined {
@@ -57,12 +51,12 @@ export class Turn {
   }
 
   leave(): void {
-    this.members--;
+    this.levelOpen = false;
     Turn.passOn(this);
   }
 
   private static passOn(from: Turn): void {
-    for (let turn = from; turn.members === 0 && !turn.taken && turn.parent; turn = turn.parent) {
+    for (let turn = from; !turn.levelOpen && !turn.taken && turn.parent; turn = turn.parent) {
       const next = turn.parent.queue.first;
       if (next) return next.begin(new Turn(turn.parent));
       turn.parent.taken = false;

@@ -90,7 +90,8 @@ export class Line implements Timed, WatchListener {
     const { first } = this.queue;
     const streak = hold.streak ?? { since: hold.grantedAt, count: 0 };
     const mayGoOn = streak.count++ < MOST_HAND_OVERS && now() - streak.since < LONGEST_STREAK;
-    if (first && !first.asking && !first.leftTraces && mayGoOn && keep === 0 && !hold.loss) {
+    const ready = first && !first.asking && !first.leftTraces && !first.leaving;
+    if (ready && mayGoOn && keep === 0 && !hold.loss) {
       return this.handOver(hold, first, streak, answer);
     }
 
@@ -130,6 +131,7 @@ export class Line implements Timed, WatchListener {
   }
 
   private ask(contender: Contender, follows = false): void {
+    if (contender.leaving) return;
     const attempt = this.beginAttempt(contender, follows);
     const sentAt = now();
     this.runtime.store.acquire(attempt, (error, reply) =>

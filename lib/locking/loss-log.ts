@@ -31,9 +31,10 @@ export class LossLog implements Timed {
   flush(): void {
     if (!this.first) return;
     const others = this.count > 1 ? ` (and ${this.count - 1} more locks were lost)` : '';
-    this.log.warn(this.first.lostError().message + others);
+    const line = this.first.lostError().message + others;
     this.first = undefined;
     this.count = 0;
     this.quietUntil = now() + LEAST_TIME_BETWEEN_LINES;
+    this.log.warn(line);
   }
 }

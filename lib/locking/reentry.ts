@@ -36,15 +36,16 @@ export class Reentry extends Wait {
     if (conflict) return this.fail(new LockUsageError(conflict, { key: this.key }));
 
     hold.listen(this.onLoss);
-    const sideBySide = options.mode === 'read' && through.options.mode === 'read';
-    const turn = sideBySide ? through.turn.join() : through.turn.take();
+    // While the hold is writable any read may nest a write, so until then reads take turns too.
+    if (!hold.writable) return this.begin(undefined);
+    const turn = through.turn.take();
     if (turn) return this.begin(turn);
     if (this.call.expired) return this.giveUp();
     this.setQueued(true);
     this.watchDeadline();
   }
 
-  begin(turn: Turn): void {
+  begin(turn: Turn | undefined): void {
     this.level = new Level(this.hold, this.call.options, turn);
     this.setQueued(false);
     this.confirm();
@@ -66,7 +67,7 @@ export class Reentry extends Wait {
 
   private confirm(): void {
     const { hold, call } = this;
-    if (this.done || hold.loss) return;
+    if (this.leaving || hold.loss) return;
     hold.prolong(call.lease, 'call', (error) => {
       if (!error && !this.done && call.fencing && !hold.token) hold.fence((error) => this.onAnswer(error));
       else this.onAnswer(error);
@@ -94,7 +95,7 @@ export class Reentry extends Wait {
     this.queued = queued;
     if (queued) this.through.turn.queue.add(this);
     else this.through.turn.queue.remove(this);
-    if (this.call.options.mode !== 'read') this.hold.queuedWrites += queued ? 1 : -1;
+    if (this.call.options.mode !== 'read') this.hold.countQueuedWrite(queued ? 1 : -1);
   }
 }
 

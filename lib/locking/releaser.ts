@@ -6,6 +6,8 @@ import type { Hold } from './hold.js';
 import type { Runtime } from './runtime.js';
 
 const RETRY_DELAY = 250;
+// How long Redis keeps a silent waiter in a queue: PATIENCE in the scripts.
+const LIFE_OF_A_PLACE = 8000;
 
 /** Gives locks back, and keeps trying in the background when the store is out of reach. */
 export class Releaser {
@@ -44,7 +46,7 @@ export class Releaser {
   /** Removes whatever the store may have in the name of a caller that gave up. */
   abandon(claim: Claim, lease: number): void {
     this.retrying++;
-    this.send(claim, 0, now() + lease);
+    this.send(claim, 0, now() + Math.max(lease, LIFE_OF_A_PLACE));
   }
 
   expect(contender: Contender): void {

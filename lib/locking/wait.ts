@@ -5,6 +5,8 @@ import { shuttingDown } from './failures.js';
 /** A call's wait for one key. It ends once: with a level, as busy, or with an error. */
 export abstract class Wait implements Timed {
   done = false;
+  /** It is one of several that are being failed together. */
+  doomed = false;
   private timer: Timer | undefined = undefined;
 
   constructor(
@@ -12,6 +14,11 @@ export abstract class Wait implements Timed {
     readonly key: string,
   ) {
     call.runtime.waits.add(this);
+  }
+
+  /** It has ended or is about to, so nothing is asked for it any more. */
+  get leaving(): boolean {
+    return this.done || this.doomed || this.call.signal?.aborted === true;
   }
 
   /** Takes back whatever the wait has set in motion. */

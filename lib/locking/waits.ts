@@ -38,7 +38,8 @@ export class Waits {
   }
 }
 
-/** Last first, or each in turn would reach the front of its line and ask the store. */
 export function failAll(waits: Wait[], errorFor: (wait: Wait) => unknown): void {
-  for (const wait of waits.reverse()) wait.fail(errorFor(wait));
+  // Marked first, or the end of one would bring the next to the front of its line, or hand it a lock.
+  for (const wait of waits) wait.doomed = true;
+  for (const wait of waits) wait.fail(errorFor(wait));
 }

@@ -71,7 +71,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     });
   }
 
-  /** Brings the next renewal forward, to learn whether the store still has the hold. */
+  /** Brings the next renewal forward, unless one is under way. */
   renewSoon(): void {
     if (this.renewAt === Infinity) return;
     this.renewAt = 0;
@@ -89,9 +89,10 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     if (!this.alive) return;
     const sentAt = now();
     if (this.renewers > 0 && sentAt >= this.renewAt) {
+      const { limit } = this;
       this.renewAt = Infinity;
       this.prolong(this.runtime.settings.watchdogTimeout, 'renewal', (error) =>
-        this.afterRenewal(sentAt, error),
+        this.afterRenewal(sentAt, limit, error),
       );
     }
     this.plan();
@@ -118,10 +119,11 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     this.deadline = Math.max(this.deadline, deadlineOf(sentAt, lease));
   }
 
-  private afterRenewal(sentAt: number, error: StoreError | undefined): void {
+  private afterRenewal(sentAt: number, limitThen: number, error: StoreError | undefined): void {
     if (this.ended) return;
     if (error)
       this.renewAt = now() + Math.min(this.runtime.settings.watchdogTimeout / 20, LONGEST_RETRY_DELAY);
+    else if (this.limit > limitThen) this.renewAt = 0;
     else this.renewLater(sentAt);
     this.plan();
     if (error) this.onRenewalFailed(error);

@@ -68,16 +68,24 @@ export class TimingWheel implements Scheduler {
 
   private readonly turn = (): void => {
     this.collectDue();
-    for (let fired = 0; fired < MOST_PER_TURN && this.due.first; fired++) {
-      const timer = this.due.first;
-      this.cancel(timer);
-      timer.target.onTimer();
+    try {
+      for (let fired = 0; fired < MOST_PER_TURN && this.due.first; fired++) {
+        const timer = this.due.first;
+        this.cancel(timer);
+        timer.target.onTimer();
+      }
+    } finally {
+      // Every renewal and deadline hangs on the next turn, so it is planned even if a timer has thrown.
+      this.planNextTurn();
     }
+  };
+
+  private planNextTurn(): void {
     clearTimeout(this.timeout);
     this.timeout = undefined;
     this.wakeTick = Infinity;
     if (this.size > 0 && !this.stopped) this.sleepUntil(this.due.first ? this.cursor : this.nextBusyTick());
-  };
+  }
 
   private collectDue(): void {
     const current = Math.floor(now() / TICK);

@@ -103,4 +103,32 @@ export function describeReadWriteLock(start: StartPair) {
     await renewed.release();
     expect(await a.tryAcquire(key, write)).not.toBeNull();
   });
+
+  it.each([
+    ['read', 'write'],
+    ['write', 'read'],
+  ] as const)('keeps a %s and a %s apart that are nested in a read inside a write', async (first, second) => {
+    const [a] = await start();
+    const key = uniqueKey();
+    const writer = await a.acquire(key, { mode: 'write' });
+    const reader = await writer.run(() => a.acquire(key, { mode: 'read' }));
+    const sibling = await reader.run(() => a.acquire(key, { mode: first }));
+    const nest = () => reader.run(() => a.tryAcquire(key, { mode: second }));
+    expect((await nest())?.held).toBeUndefined();
+    await sibling.release();
+    expect((await nest())?.held).toBe(true);
+  });
+
+  it('becomes a read when the nested write that it waited for is cancelled', async () => {
+    const [a, b] = await start();
+    const [key, cancel] = [uniqueKey(), new AbortController()];
+    const writer = await a.acquire(key, { mode: 'write' });
+    await writer.run(() => a.acquire(key, { mode: 'read' }));
+    const queued = track(writer.run(() => a.acquire(key, { mode: 'write', signal: cancel.signal })));
+    await writer.release();
+    expect(await b.inspect(key)).toMatchObject({ mode: 'write' });
+    cancel.abort();
+    await expect(queued).rejects.toMatchObject({ name: 'AbortError' });
+    expect((await b.tryAcquire(key, { mode: 'read', waitTime: '2s' }))?.held).toBe(true);
+  });
 }

@@ -52,3 +52,17 @@ it('fires nothing once it is stopped', () => {
   jest.advanceTimersByTime(1000);
   expect(fire).not.toHaveBeenCalled();
 });
+
+it('goes on after a timer has thrown', () => {
+  const wheel = new TimingWheel();
+  const fire = jest.fn();
+  const fail = () => {
+    throw new Error('from a logger');
+  };
+  wheel.schedule(timerFor(fail), 10);
+  wheel.schedule(timerFor(fire), 10);
+  wheel.schedule(timerFor(fire), 500);
+  expect(() => jest.advanceTimersByTime(20)).toThrow('from a logger');
+  jest.advanceTimersByTime(1000);
+  expect(fire).toHaveBeenCalledTimes(2);
+});

@@ -29,6 +29,10 @@ export class MemoryLock {
     return this.live().has(owner);
   }
 
+  modeOf(owner: string): LockMode | undefined {
+    return this.live().get(owner)?.mode;
+  }
+
   /** Answers as `LockStore.acquire` does, but for the token. */
   acquire(attempt: Attempt): number {
     const { claim, lease, waits } = attempt;

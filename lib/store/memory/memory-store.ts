@@ -42,8 +42,8 @@ export class MemoryStore implements LockStore {
     });
   }
 
-  fence({ key, owner }: Claim, answer: Answer): void {
-    this.reply(key, answer, (lock) => (lock.holds(owner) ? ++this.lastToken : 0));
+  fence({ key, owner, mode }: Claim, answer: Answer): void {
+    this.reply(key, answer, (lock) => (lock.modeOf(owner) === mode ? ++this.lastToken : 0));
   }
 
   // It reports no listeners, as making way for them would need a timer.
