@@ -1,0 +1,50 @@
+import { constants } from 'node:os';
+import { startSentinel } from '../tooling/redis/index.js';
+import { now } from './clock.js';
+import { History } from './history.js';
+import { parseOptions, USAGE } from './options.js';
+import { runScenario } from './scenario.js';
+import { WORKERS } from './settings.js';
+import { summarize } from './summary.js';
+import { WorkerProcess } from './worker-process.js';
+
+const PROGRESS_INTERVAL = 60_000;
+
+const options = readOptions();
+const interrupted = new Promise((resolve) => {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
+});
+const startedAt = now();
+const history = new History();
+const sentinel = await startSentinel();
+const workers = await Promise.all(
+  Array.from({ length: WORKERS }, (_, index) => WorkerProcess.create(index, sentinel, history, options)),
+);
+// A paused worker cannot notice that its parent has crashed.
+process.on('exit', () => workers.forEach((worker) => void worker.stop()));
+setInterval(() => console.error(`${history.grants} of ${options.grants} grants`), PROGRESS_INTERVAL);
+
+const scenario = runScenario({ sentinel, workers, history }, options).catch((error) =>
+  history.violation('run did not finish', error.message),
+);
+const signal = await Promise.race([scenario, interrupted]);
+await Promise.all(workers.map((worker) => worker.stop()));
+const summary = summarize(history, options, (now() - startedAt) / 1000);
+const failed = history.checker.violations.size > 0;
+await sentinel.stop();
+
+console.log(signal ? `${summary}\n\nStopped early by ${signal}.` : summary);
+// Faults that were cut short may still be waiting.
+process.exit(signal ? 128 + constants.signals[signal] : Number(failed));
+
+function readOptions() {
+  try {
+    const options = parseOptions(process.argv.slice(2));
+    if (!options.help) return options;
+    console.log(USAGE);
+    process.exit(0);
+  } catch (error) {
+    console.error(`${error.message}\n${USAGE}`);
+    process.exit(2);
+  }
+}

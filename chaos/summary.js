@@ -1,0 +1,43 @@
+const number = (value) => Math.round(value).toLocaleString('en-US');
+
+export function summarize({ counts, grants, checker }, { seed, plant }, seconds) {
+  const { figures, violations } = checker;
+  const group = (prefix) => {
+    const entries = Object.entries(counts).filter(([name]) => name.startsWith(prefix));
+    const parts = entries.sort().map(([name, count]) => `${name.slice(prefix.length)} ${number(count)}`);
+    const total = entries.reduce((sum, [, count]) => sum + count, 0);
+    return total ? `${number(total)}: ${parts.join(', ')}` : '0';
+  };
+  const rows = {
+    run: `seed ${seed}${plant ? `, planted ${plant}` : ''}, ${number(seconds)} s, ${number(grants / seconds)} grants/s, checker's peak memory ${number(process.resourceUsage().maxRSS / 1024)} MB`,
+    grants: group('granted:'),
+    'other calls': group('call:'),
+    faults: group('fault:'),
+    'told of loss': group('lost:'),
+    checked: `${number(figures.spans)} spans, ${number(figures.tokens)} tokens`,
+    'fenced writes': `${number(figures.taken)} taken, ${number(figures.refused)} refused, ${number(figures.stale)} taken though stale`,
+    'lost by Redis': `a grant or renewal of ${number(counts.lostWrites ?? 0)} holds, which excuses ${number(figures.excusedOverlaps)} overlaps and ${number(figures.excusedTokens)} tokens out of order`,
+    violations: [...violations].map(([kind, { count }]) => `${kind} ${number(count)}`).join(', ') || 'none',
+  };
+  const examples = [...violations].flatMap(([kind, found]) =>
+    found.examples.map((detail) => `\n${kind}: ${describe(detail)}`),
+  );
+  return [...Object.entries(rows).map(([label, text]) => label.padEnd(15) + text), ...examples].join('\n');
+}
+
+/** Times are in milliseconds from the first event. */
+function describe(detail) {
+  if (typeof detail === 'string') return detail;
+  const time = (value) => (value - detail[0].from).toFixed(2);
+  const lines = detail.map(({ source, owner, mode = 'wrote', turn, token, askedAt, from, to }) =>
+    [
+      `\n  ${source} ${owner} ${mode}${turn ? ` (nested in call ${turn})` : ''}`,
+      `asked at ${time(askedAt)}`,
+      to && `held from ${time(from)} to ${time(to)}`,
+      token && `token ${token}`,
+    ]
+      .filter(Boolean)
+      .join(', '),
+  );
+  return `key ${detail[0].key}${lines.join('')}`;
+}

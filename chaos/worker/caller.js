@@ -1,0 +1,105 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { LockBusyError, LockLostError, LockUnavailableError } from 'nestjs-distributed-lock';
+import { now } from '../clock.js';
+
+const CANCELLED = new Error('cancelled');
+const CHECK_INTERVAL = 5;
+
+/** Carries out drawn calls through the public API, and notes in the journal what it is told. */
+export class Caller {
+  /** If set, the next holder of a fencing token awaits it between its last check and its write. */
+  beforeWrite;
+  #locks;
+  #journal;
+  #plant;
+  #calls = 0;
+  #detached = new Set();
+
+  constructor(locks, journal, plant) {
+    this.#locks = locks;
+    this.#journal = journal;
+    this.#plant = plant;
+  }
+
+  /** Resolves to whether the call went well. `turn` names the call that it is nested in. */
+  async call(call, { kind, turn }) {
+    const { key, cancelAfter, byHand } = call;
+    const options =
+      cancelAfter === undefined ? call.options : { ...call.options, signal: cancelIn(cancelAfter) };
+    const askedAt = now();
+    let heldToTheEnd;
+    const work = async (lock) => {
+      this.#plant?.(this.#locks, lock);
+      this.#journal.count(kind ? `granted:${kind}` : 'call:re-entered');
+      const entry = this.#journal.begin(lock, { ...options, askedAt, turn });
+      try {
+        await this.#work(call, entry);
+      } finally {
+        heldToTheEnd = this.#journal.end(entry);
+      }
+    };
+    try {
+      await (byHand ? this.#acquireAndRun(key, work, options) : this.#locks.withLock(key, work, options));
+      if (!heldToTheEnd) this.#journal.violation('silent loss', `${key} was lost, yet its call succeeded`);
+      return true;
+    } catch (error) {
+      const outcome = expectedOutcome(error);
+      if (outcome) this.#journal.count(outcome);
+      else this.#journal.violation('unexpected error', error.stack);
+      return false;
+    }
+  }
+
+  async finishDetached() {
+    for (const call of this.#detached) await call;
+  }
+
+  async #acquireAndRun(key, work, options) {
+    const lock = await this.#locks.acquire(key, options);
+    try {
+      await lock.run(work);
+    } finally {
+      await lock.release();
+    }
+  }
+
+  async #work({ workTime, extend, nested }, entry) {
+    const journal = this.#journal;
+    const { lock, turn } = entry;
+    journal.stillHeld(entry);
+    if (extend) await lock.extend(300);
+    await this.#nest(nested);
+    do await (workTime ? sleep(Math.min(workTime, CHECK_INTERVAL)) : nextTurn());
+    while (journal.stillHeld(entry) && now() < entry.from + workTime);
+
+    if (turn || !lock.fencingToken || !lock.held) return;
+    const { beforeWrite } = this;
+    this.beforeWrite = undefined;
+    await beforeWrite?.();
+    journal.write(entry);
+  }
+
+  #nest(calls) {
+    const turn = ++this.#calls;
+    const started = calls.map((call) => {
+      const done = this.call(call, { turn });
+      if (!call.detached) return done;
+      this.#detached.add(done);
+      void done.then(() => this.#detached.delete(done));
+    });
+    return Promise.all(started);
+  }
+}
+
+function cancelIn(time) {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(CANCELLED), time);
+  return controller.signal;
+}
+
+function expectedOutcome(error) {
+  if (error === CANCELLED) return 'call:cancelled';
+  if (error instanceof LockBusyError) return 'call:busy';
+  if (error instanceof LockUnavailableError) return 'call:unavailable';
+  if (error instanceof LockLostError) return `lost:${error.reason}`;
+}

@@ -1,0 +1,76 @@
+import { now } from '../clock.js';
+
+/**
+ * What this process believed, for the checker.
+ *
+ * A span covers only time in which the lock was certainly believed valid: `from` is read after the grant, and
+ * `to` before a reading of `lock.held` that was still true. A delay of the process can only make it shorter.
+ */
+export class Journal {
+  #open = new Set();
+  #report = emptyReport();
+
+  /** `turn` names the call that this one is nested in. */
+  begin(lock, { mode, permits, askedAt, turn }) {
+    const entry = { lock, mode, permits, askedAt, turn, from: now(), to: undefined };
+    this.#open.add(entry);
+    return entry;
+  }
+
+  stillHeld(entry) {
+    const time = now();
+    const { held } = entry.lock;
+    if (held) entry.to = time;
+    return held;
+  }
+
+  end(entry) {
+    const held = this.stillHeld(entry);
+    this.#open.delete(entry);
+    const { lock, ...span } = entry;
+    if (span.to === undefined) return held;
+    const { owner, keys, fencingTokens } = lock;
+    for (const key of keys)
+      this.#report.events.push({ type: 'span', key, owner, token: fencingTokens.get(key), ...span });
+    return held;
+  }
+
+  endAll() {
+    for (const entry of this.#open) this.end(entry);
+  }
+
+  /** Writes to the resource behind each key that has a token. */
+  write({ lock, askedAt, from: grantedAt }) {
+    for (const [key, token] of lock.fencingTokens) {
+      this.#report.events.push({
+        type: 'write',
+        key,
+        owner: lock.owner,
+        token,
+        askedAt,
+        grantedAt,
+        from: now(),
+      });
+    }
+  }
+
+  count(name) {
+    this.#report.counts[name] = (this.#report.counts[name] ?? 0) + 1;
+  }
+
+  violation(kind, detail) {
+    this.#report.violations.push({ kind, detail });
+  }
+
+  /** No later report has an event from before `completeUpTo`. */
+  takeReport() {
+    const [oldest] = this.#open;
+    const report = { ...this.#report, completeUpTo: oldest?.from ?? now() };
+    this.#report = emptyReport();
+    return report;
+  }
+}
+
+function emptyReport() {
+  return { events: [], counts: {}, violations: [] };
+}

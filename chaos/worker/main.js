@@ -1,0 +1,61 @@
+import 'reflect-metadata';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NestFactory } from '@nestjs/core';
+import { DistributedLockModule, LockService, WatchdogService } from 'nestjs-distributed-lock';
+import { randomFor } from '../random.js';
+import { LEASE } from '../settings.js';
+import { Caller } from './caller.js';
+import { Journal } from './journal.js';
+import { PLANTS } from './plants.js';
+import { drawCall, WORKLOAD } from './workload.js';
+
+const REPORT_INTERVAL = 50;
+const REST_AFTER_FAILURE = 5;
+
+process.on('disconnect', () => process.exit());
+// Ctrl-C reaches the whole process group, and it is the parent that cleans up.
+process.on('SIGINT', () => {});
+
+const { name, seed, plant, redis } = JSON.parse(process.argv[2]);
+const app = await NestFactory.createApplicationContext(
+  DistributedLockModule.forRoot({ redis, watchdogTimeout: LEASE, storeTimeout: LEASE / 2 }),
+  { logger: false, abortOnError: false },
+);
+const watchdog = app.get(WatchdogService);
+const journal = new Journal();
+const caller = new Caller(app.get(LockService), journal, PLANTS[plant]);
+let state = 'working';
+
+function report(extra) {
+  const status = { state, heldKeys: watchdog.heldKeys };
+  return new Promise((sent) => process.send({ ...journal.takeReport(), status, ...extra }, sent));
+}
+
+/** The process signals itself, so that the signal is sure to hit a holder. */
+async function suffer(signal) {
+  if (signal === 'SIGKILL') journal.endAll();
+  await report({ suffering: signal });
+  process.kill(process.pid, signal);
+}
+
+async function loop(kind, index) {
+  const random = randomFor(seed, name, kind, index);
+  while (state === 'working') {
+    if (!(await caller.call(drawCall(kind, random), { kind }))) await sleep(REST_AFTER_FAILURE);
+  }
+}
+
+process.on('message', ({ signal, finish }) => {
+  if (signal) caller.beforeWrite = () => suffer(signal);
+  if (finish) state = 'finishing';
+});
+setInterval(report, REPORT_INTERVAL);
+
+await Promise.all(
+  Object.entries(WORKLOAD).flatMap(([kind, { callers }]) =>
+    Array.from({ length: callers }, (_, index) => loop(kind, index)),
+  ),
+);
+await caller.finishDetached();
+// The app stays up, so that a lock that it still renews shows.
+state = 'idle';

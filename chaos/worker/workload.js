@@ -1,0 +1,72 @@
+import { LEASE, PERMITS } from '../settings.js';
+
+const ACCOUNTS = ['account1', 'account2', 'account3'];
+const semaphore = { mode: 'semaphore', permits: PERMITS };
+const anyMode = (random) =>
+  random.pick([{ mode: 'exclusive' }, { mode: 'fair' }, { mode: 'read' }, { mode: 'write' }, semaphore]);
+
+/** Every worker runs `callers` loops of each kind, so that a stuck key holds up no other kind. */
+export const WORKLOAD = {
+  exclusive: { callers: 6, next: (random) => ({ key: random.pick(['plain1', 'plain2']) }) },
+  // Mostly free, so these go out in batches, and one fault hits many calls.
+  scattered: { callers: 12, next: (random) => ({ key: `item${random.between(1, 64)}` }) },
+  fair: { callers: 4, next: (random) => ({ key: random.pick(['fair1', 'fair2']), mode: 'fair' }) },
+  'read/write': {
+    callers: 4,
+    next: (random) => ({ key: 'shared', mode: random.chance(0.7) ? 'read' : 'write' }),
+  },
+  semaphore: { callers: 3, next: () => ({ key: 'pool', ...semaphore }) },
+  'key list': {
+    callers: 2,
+    next: (random) => ({ key: random.shuffle(ACCOUNTS).slice(random.between(0, 2)) }),
+  },
+  // Another mode's release wakes nobody, so these callers do not wait long.
+  'mixed modes': { callers: 1, next: (random) => ({ key: 'mixed', ...anyMode(random), waitTime: 20 }) },
+  // These live on renewals, and are the likeliest to be under way when a fault strikes.
+  long: {
+    callers: 2,
+    next: (random) => ({
+      ...random.pick([
+        { key: 'slow' },
+        { key: 'slowFair', mode: 'fair' },
+        { key: 'slowShared', mode: random.pick(['read', 'write']) },
+        { key: 'slowPool', ...semaphore, permits: 2 },
+      ]),
+      workTime: random.between(0, 2 * LEASE),
+    }),
+  },
+};
+
+/** Draws one outermost call of a kind. */
+export function drawCall(kind, random) {
+  const { key, workTime = random.chance(0.1) ? 1 : 0, ...fixed } = WORKLOAD[kind].next(random);
+  const options = { mode: 'exclusive', waitTime: random.chance(0.1) ? random.pick([0, 30]) : 2000, ...fixed };
+  if (isSole(options.mode)) options.fencing = random.chance(0.5);
+  if (random.chance(0.2)) options.leaseTime = random.between(200, LEASE);
+  else if (random.chance(0.05)) options.maxHoldTime = random.between(200, 2 * LEASE);
+  if (random.chance(0.01)) options.holdAtLeast = 5;
+  return {
+    key,
+    options,
+    workTime,
+    byHand: random.chance(0.2),
+    extend: random.chance(0.02),
+    cancelAfter: random.chance(0.05) ? random.between(0, 10) : undefined,
+    nested: drawNested(key, options, random),
+  };
+}
+
+/** The calls that re-enter a call, side by side. A detached one may outlive it. */
+function drawNested(key, { mode, permits }, random) {
+  if (!random.chance(0.1)) return [];
+  return Array.from({ length: random.between(1, 2) }, () => {
+    const options = { mode: isSole(mode) && random.chance(0.3) ? 'read' : mode, permits, waitTime: 500 };
+    if (random.chance(0.2)) options.leaseTime = random.between(200, LEASE);
+    const nested = drawNested(key, options, random);
+    return { key, options, workTime: random.between(0, 1), detached: random.chance(0.3), nested };
+  });
+}
+
+function isSole(mode) {
+  return mode !== 'read' && mode !== 'semaphore';
+}

@@ -1,0 +1,120 @@
+import { Checker } from '../../chaos/check/checker.js';
+import { History } from '../../chaos/history.js';
+
+const span = (owner, from, to, rest = {}) => ({
+  type: 'span',
+  key: 'a',
+  mode: 'exclusive',
+  owner,
+  askedAt: from - 1,
+  from,
+  to,
+  ...rest,
+});
+const write = (token, grantedAt, from) => ({
+  type: 'write',
+  key: 'a',
+  token,
+  askedAt: grantedAt - 1,
+  grantedAt,
+  from,
+});
+const read = { mode: 'read' };
+const permit = { mode: 'semaphore', permits: 2 };
+
+function judge(events, lost: string[] = []) {
+  const checker = new Checker();
+  checker.addLostWrites(new Set(lost), 0);
+  for (const event of events) checker.check(event);
+  return { found: [...checker.violations.keys()], ...checker.figures };
+}
+
+describe('the chaos checker', () => {
+  it.each([
+    ['one holder after another', [span('A', 0, 5), span('B', 5, 9)]],
+    ['holders of different keys', [span('A', 0, 5), span('B', 1, 9, { key: 'b' })]],
+    ['readers side by side', [span('A', 0, 5, read), span('B', 1, 9, read)]],
+    ['a re-entry', [span('A', 0, 5), span('A', 1, 9, { turn: 1 })]],
+    ['a re-entry within a re-entry', [span('A', 0, 5, { turn: 1 }), span('A', 1, 4, { turn: 2 })]],
+    [
+      'a reader beside a read that outlived its write',
+      [span('A', 0, 2), span('A', 1, 9, read), span('B', 3, 4, read)],
+    ],
+    [
+      'a full semaphore with a re-entry',
+      [span('A', 0, 5, permit), span('B', 1, 5, permit), span('B', 2, 3, permit)],
+    ],
+  ])('accepts %s', (_, events) => expect(judge(events).found).toEqual([]));
+
+  it.each([
+    ['two holders', [span('A', 0, 5), span('B', 4.99, 9)]],
+    ['a second holder after a re-entry has ended', [span('A', 0, 9), span('A', 1, 2), span('B', 3, 4)]],
+    ['a writer beside a reader', [span('A', 0, 5, read), span('B', 1, 2, { mode: 'write' })]],
+    ['a reader beside a permit', [span('A', 0, 5, read), span('B', 1, 2, permit)]],
+    ['a permit too many', [span('A', 0, 5, permit), span('B', 1, 5, permit), span('C', 2, 5, permit)]],
+    ['nested calls that did not take turns', [span('A', 0, 5, { turn: 1 }), span('A', 1, 5, { turn: 1 })]],
+  ])('finds %s', (_, events) => expect(judge(events).found).toEqual(['overlap']));
+
+  describe('after a failover', () => {
+    const two = [span('A', 0, 5), span('B', 1, 5)];
+
+    it('excuses and counts an overlap with a hold that Redis lost', () => {
+      expect(judge(two, ['a A'])).toMatchObject({ found: [], excusedOverlaps: 1 });
+    });
+
+    it('does not excuse it by the loss of another owner or another key', () => {
+      expect(judge(two, ['a C', 'b A'])).toMatchObject({ found: ['overlap'], excusedOverlaps: 0 });
+    });
+
+    it('does not excuse two holders beside the lost one', () => {
+      expect(judge([...two, span('C', 2, 5)], ['a A']).found).toEqual(['overlap']);
+    });
+
+    it('excuses tokens out of order only if the grants were under way together', () => {
+      const first = span('A', 10, 11, { token: 8 });
+      const second = (askedAt) => span('B', 12, 13, { token: 7, askedAt });
+      expect(judge([first, second(9)], ['a A'])).toMatchObject({ found: [], excusedTokens: 1 });
+      expect(judge([first, second(11)], ['a A']).found).toEqual(['token did not rise']);
+      expect(judge([first, second(9)]).found).toEqual(['token did not rise']);
+    });
+
+    it('never excuses a stale write', () => {
+      const events = [write(7, 10, 11), write(7, 0, 12)].map((event) => ({ ...event, owner: 'A' }));
+      expect(judge(events, ['a A']).found).toEqual(['stale write']);
+    });
+  });
+
+  it('counts a late write that the fence refuses', () => {
+    expect(judge([write(8, 10, 11), write(7, 0, 12)])).toMatchObject({ found: [], taken: 1, refused: 1 });
+  });
+
+  it('finds a late write that a wrong token lets through', () => {
+    expect(judge([write(8, 10, 11), write(9, 0, 12)])).toMatchObject({ found: ['stale write'], stale: 1 });
+  });
+});
+
+describe('the chaos history', () => {
+  const report = (events, completeUpTo) => ({ events, completeUpTo, counts: {}, violations: [] });
+
+  function twoSources() {
+    const history = new History();
+    history.open('prompt', 0);
+    history.open('paused', 0);
+    history.add('prompt', report([span('B', 10, 11), span('C', 20, 21)], 30));
+    return history;
+  }
+
+  it('waits for a source that is behind, and checks in order of time', () => {
+    const history = twoSources();
+    expect(history.checker.figures.spans).toBe(0);
+    history.add('paused', report([span('A', 1, 10.5)], 15));
+    expect(history.checker.figures.spans).toBe(2);
+    expect(history.checker.violations.get('overlap').count).toBe(1);
+  });
+
+  it('stops waiting for a source that has ended', () => {
+    const history = twoSources();
+    history.close('paused');
+    expect(history.checker.figures.spans).toBe(2);
+  });
+});
