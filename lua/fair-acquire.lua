@@ -11,7 +11,8 @@
 
 return run_batch(function(keys, owner, lease, retention, waits)
   local lock, queue, deadlines, counter = unpack(keys)
-  if redis.call('HEXISTS', lock, owner) == 0 then
+  local held = redis.call('HEXISTS', lock, owner) == 1
+  if not held then
     local queued = redis.call('ZSCORE', deadlines, owner)
     if queued then
       redis.call('ZADD', deadlines, 'GT', now_ms() + PATIENCE, owner)
@@ -27,10 +28,14 @@ return run_batch(function(keys, owner, lease, retention, waits)
       end
       return reply
     end
-    leave_queue(queue, deadlines, owner)
+  end
+  local token = next_token(counter, retention)
+  if not held then
     -- Redisson ignores `mode` here. It is all that tells a fair lock from a plain one.
     redis.call('HSET', lock, owner, '1', 'mode', 'fair')
+    -- Second, as a server that is out of memory lets a script go on once it has removed something.
+    leave_queue(queue, deadlines, owner)
   end
   prolong(lock, lease)
-  return next_token(counter, retention)
+  return token
 end)

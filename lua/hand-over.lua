@@ -9,13 +9,17 @@
 
 return run_batch(function(keys, owner, lease, retention, previous)
   local lock = keys[1]
-  if redis.call('HDEL', lock, previous) == 1 then
-    redis.call('HSET', lock, owner, '1')
-    redis.call('PEXPIRE', lock, lease)
-  elseif redis.call('HEXISTS', lock, owner) == 1 then
-    prolong(lock, lease)
-  else
+  local held, handed = unpack(redis.call('HMGET', lock, previous, owner))
+  if not held and not handed then
     return -1
   end
-  return next_token(keys[2], retention)
+  local token = next_token(keys[2], retention)
+  if held then
+    redis.call('HDEL', lock, previous)
+    redis.call('HSET', lock, owner, '1')
+    redis.call('PEXPIRE', lock, lease)
+  else
+    prolong(lock, lease)
+  end
+  return token
 end)

@@ -12,16 +12,19 @@
 return run_batch(function(keys, owner, lease, retention, waits)
   local lock, writers, _, invited, counter = unpack(keys)
   local field = owner .. ':write'
-  if redis.call('EXISTS', lock, invited) == 0 then
-    redis.call('HSET', lock, 'mode', 'write', field, '1')
-    redis.call('ZREM', writers, owner)
-  elseif redis.call('HEXISTS', lock, field) == 0 then
+  local free = redis.call('EXISTS', lock, invited) == 0
+  if not free and redis.call('HEXISTS', lock, field) == 0 then
     local reply = busy(lock)
     if waits == '1' then
       enlist(writers, owner)
     end
     return reply
   end
+  local token = next_token(counter, retention)
+  if free then
+    redis.call('HSET', lock, 'mode', 'write', field, '1')
+    redis.call('ZREM', writers, owner)
+  end
   prolong(lock, lease)
-  return next_token(counter, retention)
+  return token
 end)

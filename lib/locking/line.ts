@@ -110,7 +110,9 @@ export class Line implements Timed, WatchListener {
     const attempt = this.beginAttempt(to, false);
     const sentAt = now();
     this.runtime.store.handOver(hold.claim, attempt, (error, reply, repeated) => {
-      answer(error, Math.min(reply, 0), repeated);
+      // The misuse may be the next caller's alone, in which case the lock is still to be released.
+      if (error?.fault === 'misuse') this.runtime.store.release(hold.claim, 0, answer);
+      else answer(error, Math.min(reply, 0), repeated);
       this.stale ||= reply === NOT_HELD;
       this.onAnswer(to, attempt, sentAt, error, reply, streak);
     });

@@ -72,8 +72,9 @@ export class StoreError extends Error {
 }
 
 /**
- * Called once, later, and within `storeTimeout`. `repeated` says that the operation may have run before the run
- * that gave this value. A callback, because promises are the main cost of a lock under `AsyncLocalStorage`.
+ * Called once, within `storeTimeout`, and only for a renewal before the operation has returned. `repeated` says that
+ * the operation may have run before the run that gave this value.
+ * A callback, because promises are the main cost of a lock under `AsyncLocalStorage`.
  */
 export type Answer<T = number> = (error: StoreError | undefined, value: T, repeated: boolean) => void;
 

@@ -32,6 +32,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   private readonly timer: Timer = new Timer(this);
   private renewAt = 0;
   private renewers = 0;
+  /** The store may have lost the hold, and has not answered since. */
+  private doubted = false;
   private ended = false;
 
   constructor(
@@ -71,11 +73,10 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     });
   }
 
-  /** Brings the next renewal forward, unless one is under way. */
-  renewSoon(): void {
-    if (this.renewAt === Infinity) return;
-    this.renewAt = 0;
-    this.plan();
+  /** Learns whether the store still has the hold: by an early renewal, or by asking if it is not renewed. */
+  verify(): void {
+    this.doubted = true;
+    this.renewSoon();
   }
 
   lose(reason: LockLostReason): void {
@@ -88,12 +89,11 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   onTimer(): void {
     if (!this.alive) return;
     const sentAt = now();
-    if (this.renewers > 0 && sentAt >= this.renewAt) {
+    if (sentAt >= this.nextRenewal) {
       const { limit } = this;
       this.renewAt = Infinity;
-      this.prolong(this.runtime.settings.watchdogTimeout, 'renewal', (error) =>
-        this.afterRenewal(sentAt, limit, error),
-      );
+      const lease = this.renewers > 0 ? this.runtime.settings.watchdogTimeout : 0;
+      this.prolong(lease, 'renewal', (error) => this.afterRenewal(sentAt, limit, error));
     }
     this.plan();
   }
@@ -103,15 +103,24 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     this.renewers += by;
   }
 
+  /** Brings the next renewal forward, unless one is under way. */
+  protected renewSoon(): void {
+    if (this.renewAt === Infinity) return;
+    this.renewAt = 0;
+    this.plan();
+  }
+
   protected plan(): void {
-    if (this.ended) return;
-    const renewAt = this.renewers > 0 ? this.renewAt : Infinity;
-    this.runtime.wheel.schedule(this.timer, Math.min(renewAt, this.deadline));
+    if (!this.ended) this.runtime.wheel.schedule(this.timer, Math.min(this.nextRenewal, this.deadline));
   }
 
   protected end(): void {
     this.ended = true;
     this.runtime.wheel.cancel(this.timer);
+  }
+
+  private get nextRenewal(): number {
+    return this.renewers > 0 || this.doubted ? this.renewAt : Infinity;
   }
 
   private confirm(sentAt: number, lease: number): void {
@@ -125,8 +134,9 @@ export abstract class Lease<W extends Watchdog> implements Timed {
       this.renewAt = now() + Math.min(this.runtime.settings.watchdogTimeout / 20, LONGEST_RETRY_DELAY);
     else if (this.limit > limitThen) this.renewAt = 0;
     else this.renewLater(sentAt);
+    if (!error) this.doubted = false;
     this.plan();
-    if (error) this.onRenewalFailed(error);
+    if (error && this.renewers > 0) this.onRenewalFailed(error);
   }
 
   // Rounded down to a grid, so that holds of about the same age are renewed in one batch.

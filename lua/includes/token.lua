@@ -1,5 +1,6 @@
 -- The next fencing token, or 0 without a counter. `retention` is the counter's TTL, or 0 for none.
 -- A token is never below the clock in microseconds, so it still rises after the counter has expired or was lost.
+-- It can fail and a script is not rolled back, so it is drawn before the lock is written.
 local function next_token(counter, retention)
   if not counter then
     return 0

@@ -1,4 +1,5 @@
 // The stored format. Replicas of different releases must exclude each other, so none of this may change.
+import { jest } from '@jest/globals';
 import { LockUsageError } from '../../lib/index.js';
 import { KeyNames } from '../../lib/store/redis/key-names.js';
 import { startRedis } from '../../tooling/redis/index.js';
@@ -129,6 +130,25 @@ describe.each([
     expect(await failure(locks.forceRelease('user'))).toBeInstanceOf(LockUsageError);
     for await (const info of locks.list()) expect(info).toBeUndefined();
     expect([await allKeys(), await redis.dumpBuffer('lock:user')]).toEqual([['lock:user'], before]);
+  });
+});
+
+describe('a token counter that holds other data', () => {
+  beforeEach(() => redis.set('redisson_lock_token:{lock:job}', 'cached'));
+
+  it.each(['exclusive', 'fair', 'write'])('leaves no holder behind in mode %s', async (mode) => {
+    expect(await failure(locks.acquire('job', { mode, fencing: true }))).toBeInstanceOf(LockUsageError);
+    expect(await redis.exists('lock:job')).toBe(0);
+  });
+
+  it('fails only the caller that the lock was being handed to', async () => {
+    // The clock stands still, so that the hold is short enough to be handed on.
+    const clock = jest.spyOn(performance, 'now').mockReturnValue(performance.now());
+    const first = await locks.acquire('job');
+    const next = failure(locks.acquire('job', { fencing: true }));
+    await first.release().finally(() => clock.mockRestore());
+    expect(await next).toBeInstanceOf(LockUsageError);
+    expect(await redis.exists('lock:job')).toBe(0);
   });
 });
 

@@ -22,7 +22,8 @@ function start(settings?: LockSettings) {
     if (stalling.has(request.name)) stalled.push(request);
     else request.run();
   });
-  const [a, b] = [serviceOn(store, settings), serviceOn(store, settings)];
+  // The store tells only its latest service of a reconnect.
+  const [b, a] = [serviceOn(store, settings), serviceOn(store, settings)];
   for (const { engine } of [a, b]) closeAfterTest(engine);
   return { a, b, stalling, stalled, sent };
 }
@@ -147,6 +148,30 @@ describe('a waiter that gives up', () => {
     await pass(500);
     expect((await b.tryAcquire('k', read))?.held).toBe(true);
   });
+});
+
+it('asks for a leased hold after a reconnect, until the store answers, and does not renew it', async () => {
+  const { a, b, stalling, stalled } = start();
+  const [kept, gone] = [
+    await a.acquire('kept', { leaseTime: '8s' }),
+    await a.acquire('gone', { leaseTime: '8s' }),
+  ];
+  await b.forceRelease('gone');
+  stalling.add('update');
+  a.engine.store.onReconnect!();
+  await pass(10);
+  stalling.clear();
+  for (const { answer } of stalled) answer(outage, 0, false);
+  await pass(1000);
+  expect([kept.held, gone.held]).toEqual([true, false]);
+  await pass(7000);
+  expect(await b.inspect('kept')).toBeNull();
+});
+
+it('renews in memory while fake timers advance synchronously', async () => {
+  const lock = await start().a.acquire('k');
+  jest.advanceTimersByTime(120_000);
+  expect(lock.held).toBe(true);
 });
 
 it('releases once when a loss listener releases too', async () => {

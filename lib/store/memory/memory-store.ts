@@ -6,6 +6,7 @@ import {
   type LockInfo,
   type LockStore,
   NOT_HELD,
+  type Purpose,
   StoreError,
   type Watch,
   type WatchListener,
@@ -34,12 +35,15 @@ export class MemoryStore implements LockStore {
     );
   }
 
-  update({ key, owner }: Claim, depth: Depth, lease: number, _purpose: string, answer: Answer): void {
-    this.reply(key, answer, (lock) => {
+  update({ key, owner }: Claim, depth: Depth, lease: number, purpose: Purpose, answer: Answer): void {
+    const action = (lock: MemoryLock): number => {
       const outcome = lock.update(owner, depth, lease);
       if (outcome === 'downgraded') this.announce(key);
       return outcome === 'gone' ? 0 : 1;
-    });
+    };
+    // At once, as no promise settles while a test advances fake timers synchronously.
+    if (purpose === 'renewal' && this.available) answer(undefined, this.change(key, action), false);
+    else this.reply(key, answer, action);
   }
 
   fence({ key, owner, mode }: Claim, answer: Answer): void {
