@@ -16,7 +16,7 @@ export interface Request {
 }
 
 /** A store in memory on which a test decides when, and whether, each operation runs. */
-export function routedStore(route: (request: Request) => void): LockStore {
+export function routedStore(route: (request: Request) => void): MemoryStore {
   const store = new MemoryStore();
   for (const name of OPERATIONS) {
     const operation = store[name].bind(store) as (...args: unknown[]) => void;

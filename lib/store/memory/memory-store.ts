@@ -31,7 +31,7 @@ export class MemoryStore implements LockStore {
 
   handOver(from: Claim, to: Attempt, answer: Answer): void {
     this.reply(from.key, answer, (lock) =>
-      lock.release(from, 0) === NOT_HELD ? NOT_HELD : this.grant(lock, to),
+      lock.release(from, 0) === NOT_HELD && !lock.holds(to.claim.owner) ? NOT_HELD : this.grant(lock, to),
     );
   }
 

@@ -1,0 +1,135 @@
+import { isSole } from '../../lib/common/mode.js';
+import type { LockService } from '../../lib/index.js';
+import type { HeldLock } from '../../lib/locking/held-lock.js';
+import { PERMITS, type Plan, type Program, type Step } from './program.js';
+
+export interface World {
+  services: LockService[];
+  /** Deletes the key behind its holders' backs, and names them. */
+  remove(key: string): Promise<string[]>;
+}
+
+export class WorkError extends Error {}
+
+/** What became of one call. */
+export class Call {
+  /** The calls around it, nearest first. */
+  readonly ancestors: Call[];
+  /** Those of them whose locks were open when it was made, and when its work began. */
+  readonly openAtCall: Call[];
+  openAtGrant: Call[] = [];
+  readonly cancel = new AbortController();
+  readonly owners = new Map<string, string>();
+  lock?: HeldLock;
+  working = false;
+  settled = false;
+  /** Its key was removed under it before its work ended. */
+  robbed = false;
+  error?: any;
+
+  constructor(
+    readonly plan: Plan,
+    readonly service: number,
+    parent?: Call,
+  ) {
+    this.ancestors = parent ? [parent, ...parent.ancestors] : [];
+    this.openAtCall = this.ancestors.filter(({ lock }) => lock!.open);
+  }
+}
+
+/** Runs a program, and keeps what happened. */
+export class History {
+  /** In the order in which they were made, and in which their work began. */
+  readonly calls: Call[] = [];
+  readonly grants: Call[] = [];
+  /** Each time that work began: who else worked under that key, and believed that it held it. */
+  readonly meetings: { key: string; newcomer: Call; others: Call[] }[] = [];
+  /** The longest time for which no work began or ended. */
+  longestLull = 0;
+  private lastProgress = performance.now();
+  private readonly removed = new Set<string>();
+  private readonly tasks: Promise<void>[] = [];
+
+  constructor(private readonly world: World) {}
+
+  async run(program: Program) {
+    for (const { service, after, plan } of program) this.detach(after, () => this.call(plan, service));
+    for (const task of this.tasks) await task;
+  }
+
+  wasRemoved(call: Call, key: string) {
+    return this.removed.has(`${key} ${call.owners.get(key)}`);
+  }
+
+  anyRemoved(key: string) {
+    return [...this.removed].some((entry) => entry.startsWith(`${key} `));
+  }
+
+  private detach(after: number, start: () => Promise<void>) {
+    this.tasks.push(after === 0 ? start() : pause(after).then(start));
+  }
+
+  private async call(plan: Plan, service: number, parent?: Call) {
+    const call = new Call(plan, service, parent);
+    const { keys, mode, reentrant, waitTime, leaseTime, holdAtLeast, cancelAfter } = plan;
+    const options = {
+      ...{ mode, reentrant, waitTime, leaseTime, holdAtLeast },
+      signal: call.cancel.signal,
+      fencing: plan.fencing && isSole(mode),
+      permits: mode === 'semaphore' ? PERMITS : undefined,
+    };
+    const locks = this.world.services[service]!;
+    const work = (lock) => this.work(call, lock);
+    this.calls.push(call);
+    const timer = cancelAfter === undefined ? undefined : setTimeout(() => call.cancel.abort(), cancelAfter);
+    try {
+      if (plan.manual) {
+        const lock = await locks.acquire(keys, options);
+        await lock.run(work).finally(() => lock.release());
+      } else {
+        await locks.withLock(keys, work, options);
+      }
+    } catch (error) {
+      call.error = error;
+    }
+    clearTimeout(timer);
+    call.settled = true;
+  }
+
+  private async work(call: Call, lock: HeldLock) {
+    Object.assign(call, { lock, openAtGrant: call.ancestors.filter(({ lock }) => lock!.open) });
+    for (const key of lock.keys) {
+      call.owners.set(key, lock.levelOf(key)!.hold.claim.owner);
+      const others = this.grants.filter(
+        (other) => other.working && other.owners.has(key) && other.lock!.held,
+      );
+      this.meetings.push({ key, newcomer: call, others });
+    }
+    this.grants.push(call);
+    this.setWorking(call, true);
+    for (const step of call.plan.steps) await this.step(step, call);
+    this.setWorking(call, false);
+    call.robbed = lock.keys.some((key) => this.wasRemoved(call, key));
+    if (call.plan.throws) throw new WorkError();
+  }
+
+  private async step(step: Step, call: Call) {
+    const nest = (plan: Plan) => this.call(plan, call.service, call);
+    if ('pause' in step) await pause(step.pause);
+    else if ('nest' in step) await Promise.all(step.nest.map(nest));
+    else if ('detach' in step) this.detach(step.after, () => nest(step.detach));
+    else
+      for (const owner of await this.world.remove(step.remove)) this.removed.add(`${step.remove} ${owner}`);
+  }
+
+  private setWorking(call: Call, working: boolean) {
+    call.working = working;
+    this.longestLull = Math.max(this.longestLull, performance.now() - this.lastProgress);
+    this.lastProgress = performance.now();
+  }
+}
+
+/** On the global timer, which a test can replace. */
+export function pause(time: number) {
+  return new Promise((resolve) => setTimeout(resolve, time));
+}

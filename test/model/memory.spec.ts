@@ -1,0 +1,155 @@
+import { jest } from '@jest/globals';
+import fc from 'fast-check';
+import { StoreError } from '../../lib/store/lock-store.js';
+import type { MemoryStore } from '../../lib/store/memory/memory-store.js';
+import { track } from '../support/async.js';
+import { type Request, routedStore, serviceOn } from '../support/routed-store.js';
+import { History, pause } from './history.js';
+import { KEYS, type Program, programs, runs, TIMEOUT } from './program.js';
+import { brokenRules, isIdle } from './rules.js';
+
+type Fault = 'none' | 'request lost' | 'reply lost' | 'runs twice';
+
+/** Delays each request and reply. With `faults`, one for each of the first requests, it reorders them too. */
+class Network {
+  underWay = 0;
+  private hops = 0;
+  private requests = 0;
+  private lastArrival = 0;
+
+  constructor(
+    private readonly delays: number[],
+    private readonly faults?: Fault[],
+  ) {}
+
+  async carry({ run, answer }: Request) {
+    const fault = this.faults?.[this.requests++];
+    let reply;
+    this.underWay++;
+    for (let runs = fault === 'request lost' ? 0 : fault === 'runs twice' ? 2 : 1; runs > 0; runs--) {
+      await this.hop();
+      reply = await new Promise((resolve) => run((...reply) => resolve(reply)));
+    }
+    await this.hop();
+    this.underWay--;
+    if (fault?.endsWith('lost')) answer(new StoreError(fault, 'transient', fault === 'reply lost'), 0, false);
+    else answer(reply[0], reply[1], fault === 'runs twice');
+  }
+
+  private hop() {
+    const arrival = performance.now() + this.delays[this.hops++ % this.delays.length]!;
+    this.lastArrival = this.faults ? arrival : Math.max(arrival, this.lastArrival);
+    return pause(this.lastArrival - performance.now());
+  }
+}
+
+async function check(program: Program, watchdogTimeout: number, delays: number[], faults?: Fault[]) {
+  const network = new Network(delays, faults);
+  const store = routedStore((request) => void network.carry(request));
+  const services = [0, 1].map(() => serviceOn(store, { watchdogTimeout }));
+  const remove = async (key) => {
+    const owners = holdersOf(store, key).map(({ owner }) => owner);
+    store.clear(key);
+    return owners;
+  };
+  const history = new History({ services, remove });
+  const finished = track(history.run(program));
+  const giveUpAt = performance.now() + 60_000;
+  const broken: string[] = [];
+  const passUntil = async (condition) => {
+    while (!condition() && performance.now() < giveUpAt) {
+      await jest.advanceTimersByTimeAsync(10);
+      if (!faults && network.underWay === 0) broken.push(...wrongDepths(store, history));
+    }
+    return condition();
+  };
+  try {
+    if (!(await passUntil(() => finished.settled))) broken.push('a call never ended');
+    if (!(await passUntil(() => services.every(isIdle)))) broken.push('a hold or a wait was left');
+    // Past every `holdAtLeast`, but short of most leases.
+    await jest.advanceTimersByTimeAsync(50);
+    if (KEYS.some((key) => !store.change(key, (lock) => lock.idle)))
+      broken.push('the store was not left empty');
+    // The log of losses waits for up to ten seconds.
+    jest.advanceTimersByTime(11_000);
+    if (jest.getTimerCount() > 0) broken.push('a timer was left');
+    expect([...new Set([...broken, ...brokenRules(history, { faults: !!faults })])]).toEqual([]);
+    return history;
+  } finally {
+    await Promise.all(services.map(({ engine }) => engine.close()));
+    jest.clearAllTimers();
+  }
+}
+
+function holdersOf(store: MemoryStore, key: string) {
+  return store.change(key, (lock) => lock.describe(key))?.holders ?? [];
+}
+
+function* wrongDepths(store: MemoryStore, { calls }: History) {
+  for (const key of KEYS) {
+    const waiting = calls.filter(({ plan, lock, settled }) => !lock && !settled && plan.keys.includes(key));
+    for (const { owner, count } of holdersOf(store, key)) {
+      const open = calls.filter(({ lock, owners }) => lock?.open && owners.get(key) === owner);
+      if (open.length === 0 || !open.every(({ lock }) => lock!.held)) continue;
+      if (count < open.length || count > open.length + waiting.length) yield 'the store had the wrong depth';
+    }
+  }
+}
+
+const watchdogTimeouts = fc.constantFrom(30_000, 200);
+const delays = fc.array(fc.nat(4), { minLength: 1, maxLength: 7 });
+const faults = fc.array(
+  fc.constantFrom<Fault>('none', 'none', 'none', 'request lost', 'reply lost', 'runs twice'),
+  {
+    maxLength: 60,
+    size: 'max',
+  },
+);
+
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
+
+describe.each([{ leases: false }, { leases: true }])('random calls, with leases: $leases', ({ leases }) => {
+  it(
+    'keep the rules of ownership',
+    async () => {
+      const property = fc.asyncProperty(
+        programs({ leases }),
+        watchdogTimeouts,
+        delays,
+        async (...input) => void (await check(...input)),
+      );
+      await fc.assert(property, runs(100));
+    },
+    TIMEOUT,
+  );
+
+  it(
+    'keep them when operations fail, run twice and overtake each other',
+    async () => {
+      const property = fc.asyncProperty(
+        programs({ leases }),
+        watchdogTimeouts,
+        delays,
+        faults,
+        async (...input) => void (await check(...input)),
+      );
+      await fc.assert(property, runs(100));
+    },
+    TIMEOUT,
+  );
+
+  it(
+    'all get their turn if they wait, without having to poll',
+    async () => {
+      const property = fc.asyncProperty(
+        programs({ leases, patient: true }),
+        watchdogTimeouts,
+        delays,
+        async (...input) => expect((await check(...input)).longestLull).toBeLessThan(500),
+      );
+      await fc.assert(property, runs(100));
+    },
+    TIMEOUT,
+  );
+});

@@ -1,0 +1,38 @@
+import fc from 'fast-check';
+import { startRedis } from '../../tooling/redis/index.js';
+import { startLocks } from '../support/apps.js';
+import { until } from '../support/async.js';
+import { History } from './history.js';
+import { type Program, programs, runs, TIMEOUT } from './program.js';
+import { brokenRules, isIdle } from './rules.js';
+
+let server;
+beforeAll(async () => void (server = await startRedis()));
+afterAll(() => server.stop());
+
+async function remove(key: string) {
+  const [[, fields]] = await server.admin.multi().hkeys(`lock:${key}`).del(`lock:${key}`).exec();
+  return fields.map((field) => field.replace(/:write$/, ''));
+}
+
+it.each([{ patient: false }, { patient: true }])(
+  'keeps the rules of ownership among random calls, which wait for ever: $patient',
+  async ({ patient }) => {
+    const services = await Promise.all([0, 1].map(() => startLocks({ redis: server.url })));
+    const check = async (program: Program) => {
+      await server.admin.flushall();
+      const history = new History({ services, remove });
+      await history.run(program);
+      await until(() => services.every(isIdle));
+      expect(brokenRules(history)).toEqual([]);
+      // Token counters stay, and so do the leases of reads whose lock was removed, until they expire.
+      const outlives = (key) =>
+        key.includes('_token:') ||
+        (key.includes(':rwlock_timeout:') && history.anyRemoved(key['{lock:'.length]));
+      expect((await server.admin.keys('*')).filter((key) => !outlives(key))).toEqual([]);
+    };
+    // Real time does not repeat, so a failure cannot be shrunk.
+    await fc.assert(fc.asyncProperty(programs({ patient }), check), { ...runs(20), endOnFailure: true });
+  },
+  TIMEOUT,
+);
