@@ -3,8 +3,9 @@ import { messageOf } from '../../common/errors.js';
 import { type Timed, Timer } from '../../common/timer.js';
 import { type Answer, StoreError } from '../lock-store.js';
 import type { Batcher } from './batcher.js';
-import { connectionFault, isReply, replyFault, withoutCommand } from './faults.js';
+import { closedFault, isReply, replyFault, withoutCommand } from './faults.js';
 import type { Operation } from './modes.js';
+import { ANSWERED } from './outage-log.js';
 import type { Command } from './replication.js';
 import type { Script } from './scripts.js';
 
@@ -15,7 +16,8 @@ export interface Entry {
   readonly grants: ((reply: number) => boolean) | undefined;
 }
 
-const RESEND_DELAY = 25;
+const FIRST_RESEND_DELAY = 25;
+const LONGEST_RESEND_DELAY = 400;
 
 /** One script call for many operations. It is sent again after passing faults, until its time is up. */
 export class Batch implements Command, Timed {
@@ -26,6 +28,7 @@ export class Batch implements Command, Timed {
   /** When the send that is under way began. */
   private sentAt: number | undefined = undefined;
   private withSource = false;
+  private resendDelay = FIRST_RESEND_DELAY;
   /** Whether an earlier send may have run. */
   private repeated = false;
   private fault: StoreError | undefined = undefined;
@@ -41,7 +44,7 @@ export class Batch implements Command, Timed {
     const time = now();
     if (this.deadline === Infinity) this.deadline = time + batcher.timeout;
     batcher.scheduler.schedule(this.timer, this.deadline);
-    if (!batcher.connection.ready) return batcher.park(this);
+    if (!batcher.connection.readyFor(this.slot)) return batcher.park(this);
     this.sentAt = time;
     batcher.transmit(this);
   }
@@ -65,23 +68,23 @@ export class Batch implements Command, Timed {
       const reply = replies[index];
       let error: StoreError | undefined;
       if (typeof reply === 'string') {
-        error = replyFault(reply, batcher.connection.clustered);
+        error = replyFault(reply, batcher.connection.clustered, true);
         if (error.fault === 'transient') {
           this.fault = error;
           return void unanswered.push(entry);
         }
       } else if (!acknowledged && entry.grants?.(reply as number)) {
-        error = batcher.unacknowledged();
+        error = batcher.onUnacknowledged(this.slot);
       }
       entry.answer(error, reply as never, repeated);
     });
-    if (unanswered.length === 0) return batcher.outages.answered(this.slot);
+    if (unanswered.length === 0) return batcher.onAnswered(this.slot, acknowledged);
     // A script is not rolled back, so one that failed half way has run in part.
     this.repeated ||= !this.fault!.message.includes('READONLY');
     this.resendLater([unanswered]);
   }
 
-  onError(error: unknown): void {
+  onError(error: unknown, ran = false): void {
     if (this.settled) return;
     const { connection } = this.batcher;
     const text = messageOf(error);
@@ -91,10 +94,12 @@ export class Batch implements Command, Timed {
       return this.send();
     }
     if (isReply(error)) {
-      this.fault = replyFault(text, connection.clustered, withoutCommand(error));
+      // A script catches the errors of its operations, so one for the whole call means that none of them ran.
+      this.repeated ||= ran;
+      this.fault = replyFault(text, connection.clustered, ran, withoutCommand(error));
     } else {
       this.repeated = true;
-      this.fault = connection.fault ?? connectionFault(error);
+      this.fault = connection.faultAt(this.slot) ?? closedFault(connection.addressOf(this.slot));
     }
     // Redis checks a script's keys together, so one that is forbidden or migrating fails the others too.
     const split = this.entries.length > 1 && /NOPERM|TRYAGAIN/.test(text);
@@ -121,10 +126,9 @@ export class Batch implements Command, Timed {
     if (this.settled) return;
     const { connection, timeout, outages } = this.batcher;
     const silent = this.sentAt !== undefined && now() - this.sentAt > timeout / 2;
-    if (silent || connection.client.status === 'connect') connection.reset(this.slot);
-    const known = connection.ready ? this.fault : (connection.fault ?? this.fault);
-    const fault = known ?? StoreError.timedOut(timeout);
-    outages.failed(fault, this.slot);
+    if (silent) connection.reset(this.slot);
+    const fault = connection.faultAt(this.slot) ?? this.fault ?? StoreError.timedOut(timeout);
+    outages.failed(ANSWERED, fault, this.slot);
     this.fail(fault);
   }
 
@@ -132,10 +136,11 @@ export class Batch implements Command, Timed {
     const { batcher, fault } = this;
     if (fault!.message.includes('READONLY')) batcher.connection.reset(this.slot);
     else batcher.connection.refreshSlots();
+    const resendDelay = Math.min(this.resendDelay * 2, LONGEST_RESEND_DELAY);
     for (const entries of groups) {
       const batch = batcher.track(new Batch(batcher, this.script, this.slot));
-      Object.assign(batch, { entries, fault, deadline: this.deadline, repeated: this.repeated });
-      batcher.scheduler.schedule(batch.timer, Math.min(now() + RESEND_DELAY, this.deadline));
+      Object.assign(batch, { entries, fault, resendDelay, deadline: this.deadline, repeated: this.repeated });
+      batcher.scheduler.schedule(batch.timer, Math.min(now() + this.resendDelay, this.deadline));
     }
   }
 

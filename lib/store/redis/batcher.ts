@@ -3,7 +3,7 @@ import { type Answer, StoreError } from '../lock-store.js';
 import { Batch, type Entry } from './batch.js';
 import type { Connection } from './connection.js';
 import type { Operation } from './modes.js';
-import type { OutageLog } from './outage-log.js';
+import { ANSWERED, CONNECTED, type OutageLog, REPLICATED } from './outage-log.js';
 import { type Replicas, Replication } from './replication.js';
 
 // Bounds how long one script keeps Redis from its other clients.
@@ -29,12 +29,13 @@ export class Batcher {
     this.replication = replicas && new Replication(connection, replicas);
     connection.listen({
       onReady: () => {
+        outages.succeeded(CONNECTED, connection);
         const batches = [...this.parked];
         this.parked.clear();
         for (const batch of batches) batch.send();
       },
       onFault: (fault) => {
-        outages.failed(fault, 0);
+        outages.failed(CONNECTED, fault);
         if (fault.fault === 'refused') for (const batch of this.parked) batch.fail(fault);
       },
     });
@@ -72,7 +73,7 @@ export class Batcher {
   }
 
   park(batch: Batch): void {
-    const fault = this.closed ?? this.connection.fault;
+    const fault = this.closed ?? this.connection.faultAt(batch.slot);
     if (fault?.fault === 'refused') return process.nextTick(() => batch.fail(fault));
     this.parked.add(batch);
     this.connection.open();
@@ -88,13 +89,17 @@ export class Batcher {
     this.parked.delete(batch);
   }
 
-  unacknowledged(): StoreError {
+  onAnswered(slot: number, acknowledged: boolean): void {
+    this.outages.succeeded(this.replication && acknowledged ? REPLICATED : ANSWERED, this.connection, slot);
+  }
+
+  /** Returns the error for the caller. */
+  onUnacknowledged(slot: number): StoreError {
     const { count, timeout } = this.replication!.replicas;
-    return new StoreError(
-      `fewer than ${count} replicas acknowledged within ${timeout} ms`,
-      'transient',
-      true,
-    );
+    const message = `fewer than ${count} replicas acknowledged within ${timeout} ms`;
+    const fault = new StoreError(message, 'transient', true);
+    this.outages.failed(REPLICATED, fault, slot);
+    return fault;
   }
 
   // Under load it pays to let the other requests of this turn of the event loop join in.

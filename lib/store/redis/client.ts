@@ -64,6 +64,9 @@ export function copyOf(template: Client): Client {
       lazyConnect: true,
       retryStrategy: retryDelay,
       sentinelRetryStrategy: retryDelay,
+      // By default ioredis waits for ever on a sentinel that stands still, and a minute for one that has restarted.
+      sentinelCommandTimeout: template.options.sentinelCommandTimeout ?? 1000,
+      sentinelReconnectStrategy: (attempt: number) => Math.min(attempt * 500, 60_000),
       // Without it, writes go on to the old master for many seconds after a Sentinel failover.
       failoverDetector: true,
       role: 'master',
@@ -77,6 +80,8 @@ export function copyOf(template: Client): Client {
     enableOfflineQueue: true,
     enableAutoPipelining: false,
     shardedSubscribers: false,
+    // The check asks one random node, and waits for ever if that one stands still.
+    enableReadyCheck: false,
     clusterRetryStrategy: retryDelay,
     // ioredis would resend on its own here, and a release must know when it may have run before.
     retryDelayOnFailover: 0,

@@ -1,13 +1,18 @@
-import slotOf from 'cluster-key-slot';
 import type { Redis } from 'ioredis';
 import type { StoreError } from '../lock-store.js';
 import { type Client, copyOf, isCluster } from './client.js';
-import { connectionFault, isReply } from './faults.js';
+import { connectionFault, isFailedSelect, isReply } from './faults.js';
+import { slotOf } from './key-slot.js';
+import { Masters } from './masters.js';
 
 export interface ConnectionListener {
+  /** It has connected, or a Cluster's master is back. */
   onReady(): void;
-  onFault(fault: StoreError): void;
+  onFault?(fault: StoreError): void;
 }
+
+// A handshake takes several round trips, so it gets this long even if one answer may not.
+const LEAST_HANDSHAKE_TIME = 1000;
 
 const ignore = (): void => {};
 
@@ -17,25 +22,38 @@ export class Connection {
   readonly clustered: boolean;
   /** Whether releases are announced by sharded pub/sub, as Redisson does wherever a Cluster has it. */
   sharded = false;
-  /** Why it is not ready, if that is known. */
-  fault: StoreError | undefined;
+  private fault: StoreError | undefined;
+  private readonly masters: Masters | undefined;
   private probed: boolean;
   private closed = false;
   private readonly listeners: ConnectionListener[] = [];
 
-  constructor(template: Client) {
-    this.client = copyOf(template);
-    this.clustered = isCluster(this.client);
+  constructor(template: Client, timeout: number) {
+    const client = (this.client = copyOf(template));
+    const handshakeTime = Math.max(timeout, LEAST_HANDSHAKE_TIME);
+    this.clustered = isCluster(client);
     this.probed = !this.clustered;
+    if (isCluster(client)) {
+      this.masters = new Masters(client, () => this.announceReady());
+      client.on('+node', (node: Redis) => limitHandshakes(node, handshakeTime));
+    } else {
+      limitHandshakes(client, handshakeTime);
+    }
     this.client.on('ready', () => void this.becomeReady());
-    this.client.on('error', (error: unknown) => {
-      const fault = (this.fault = connectionFault(error));
-      if (!this.closed) for (const listener of this.listeners) listener.onFault(fault);
-    });
+    this.client.on('error', (error: unknown) => this.onError(error));
   }
 
   get ready(): boolean {
     return this.probed && this.client.status === 'ready' && !this.closed;
+  }
+
+  readyFor(slot: number): boolean {
+    return this.ready && !this.faultAt(slot);
+  }
+
+  /** Why it is not ready for the slot, if that is known. */
+  faultAt(slot: number): StoreError | undefined {
+    return this.fault ?? this.masters?.faultAt(slot);
   }
 
   listen(listener: ConnectionListener): void {
@@ -49,6 +67,7 @@ export class Connection {
 
   close(): void {
     this.closed = true;
+    this.masters?.close();
     this.client.disconnect();
   }
 
@@ -58,18 +77,17 @@ export class Connection {
 
   /** `host:port` of the slot's master; the same text for every slot outside a Cluster. */
   addressOf(slot: number): string | undefined {
-    return isCluster(this.client) ? this.client.slots[slot]?.[0] : '';
+    return this.masters ? this.masters.addressOf(slot) : '';
   }
 
   /** Undefined while a Cluster has no connection to that master. */
   nodeAt(address: string | undefined): Redis | undefined {
-    if (!isCluster(this.client)) return this.client;
-    return this.client.nodes().find(({ options }) => `${options.host}:${options.port}` === address);
+    return isCluster(this.client) ? this.masters!.nodeAt(address) : this.client;
   }
 
   /** The address of every master. */
   addresses(): string[] {
-    return isCluster(this.client) ? [...new Set(this.client.slots.flatMap((nodes) => nodes[0] ?? []))] : [''];
+    return this.masters?.addresses() ?? [''];
   }
 
   refreshSlots(): void {
@@ -91,7 +109,15 @@ export class Connection {
     for (const stream of streams) stream?.uncork();
   }
 
+  private onError(error: unknown): void {
+    // ioredis would go on in database 0, where the other holders are not.
+    if (isFailedSelect(error)) this.reset(0);
+    const fault = (this.fault = connectionFault(error));
+    if (!this.closed) for (const listener of this.listeners) listener.onFault?.(fault);
+  }
+
   private async becomeReady(): Promise<void> {
+    if (!isCluster(this.client) && this.client.stream.destroyed) return;
     while (!this.probed && this.client.status === 'ready') {
       try {
         await Promise.any(this.addresses().map((address) => this.probeSharding(address)));
@@ -101,6 +127,10 @@ export class Connection {
       }
     }
     this.fault = undefined;
+    this.announceReady();
+  }
+
+  private announceReady(): void {
     if (this.ready) for (const listener of this.listeners) listener.onReady();
   }
 
@@ -112,4 +142,12 @@ export class Connection {
       if (!isReply(error)) throw error;
     }
   }
+}
+
+/** ioredis waits for ever for a server that accepts a connection and then says nothing. */
+function limitHandshakes(node: Redis, time: number): void {
+  node.on('connect', () => {
+    const { stream } = node;
+    setTimeout(() => node.status === 'connect' && stream.destroy(), time).unref();
+  });
 }

@@ -2,12 +2,17 @@ import { messageOf } from '../../common/errors.js';
 import { StoreError } from '../lock-store.js';
 
 const PASSING =
-  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|READONLY|MOVED|ASK)\b|non local key|hash slot|cluster is down|read only (replica|slave)/;
-const BAD_CREDENTIALS = /\b(WRONGPASS|NOAUTH)\b|invalid password/;
+  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|READONLY|UNBLOCKED|MOVED|ASK)\b|replica instances|non local key|hash slot|cluster is down|read only (replica|slave)/;
+const BAD_SETTINGS = /\b(WRONGPASS|NOAUTH)\b|invalid password|No such master/;
 const BAD_CERTIFICATE = /CERT|ERR_TLS|ERR_SSL|UNABLE_TO_VERIFY/;
 
-/** For an error that Redis replied with. */
-export function replyFault(text: string, clustered: boolean, cause: unknown = new Error(text)): StoreError {
+/** For an error that Redis replied with. `ran` says whether the script had started. */
+export function replyFault(
+  text: string,
+  clustered: boolean,
+  ran: boolean,
+  cause: unknown = new Error(text),
+): StoreError {
   if (text.includes('WRONGTYPE')) return StoreError.otherData(cause);
   const permits = /\bPERMITS (\d+)/.exec(text)?.[1];
   if (permits) return StoreError.otherPermits(Number(permits));
@@ -19,7 +24,7 @@ export function replyFault(text: string, clustered: boolean, cause: unknown = ne
       cause,
     );
   }
-  return new StoreError(`Redis refused: ${text}`, PASSING.test(text) ? 'transient' : 'refused', true, cause);
+  return new StoreError(`Redis refused: ${text}`, PASSING.test(text) ? 'transient' : 'refused', ran, cause);
 }
 
 /** For an error of the connection. */
@@ -28,9 +33,19 @@ export function connectionFault(error: unknown): StoreError {
   if (lastNodeError) return connectionFault(lastNodeError);
   const { code = '' } = error as { code?: string };
   const text = messageOf(error) || code;
-  const lasting = BAD_CREDENTIALS.test(text) || BAD_CERTIFICATE.test(code);
+  const lasting = BAD_SETTINGS.test(text) || BAD_CERTIFICATE.test(code) || isFailedSelect(error);
   const message = `${lasting ? 'cannot log in to Redis' : 'cannot reach Redis'}: ${text}`;
   return new StoreError(message, lasting ? 'refused' : 'transient', false, withoutCommand(error));
+}
+
+/** For a connection that ended without saying why. */
+export function closedFault(address: string | undefined): StoreError {
+  const message = `cannot reach Redis: the connection${address ? ` to ${address}` : ''} closed`;
+  return new StoreError(message, 'transient', false);
+}
+
+export function isFailedSelect(error: unknown): boolean {
+  return isReply(error) && (error as { command?: { name: string } }).command?.name === 'select';
 }
 
 /** Whether Redis answered, as opposed to the connection failing with the outcome unknown. */

@@ -108,7 +108,9 @@ export class Inspector {
       scheduler.schedule(timer, now() + timeout);
       const fail = (error: unknown): void =>
         reject(
-          isReply(error) ? replyFault(messageOf(error), true, withoutCommand(error)) : connectionFault(error),
+          isReply(error)
+            ? replyFault(messageOf(error), true, false, withoutCommand(error))
+            : connectionFault(error),
         );
       question(node)
         .then(resolve, fail)

@@ -1,4 +1,4 @@
-import slotOf from 'cluster-key-slot';
+import { slotOf } from './key-slot.js';
 
 /** The names of a lock's keys and channels. They are a stored format: other releases and Redisson rely on them. */
 export class KeyNames {

@@ -2,26 +2,30 @@ import type { Log } from '../../common/logger.js';
 import type { StoreError } from '../lock-store.js';
 import type { Connection } from './connection.js';
 
+/** How far an exchange with Redis got. Each step shows that those before it work too. */
+export const CONNECTED = 0;
+export const ANSWERED = 1;
+export const REPLICATED = 2;
+type Step = typeof CONNECTED | typeof ANSWERED | typeof REPLICATED;
+
 /** Logs the start and the end of an outage, once each, however many operations fail in between. */
 export class OutageLog {
-  private failingSlot: number | undefined;
+  private outage: { readonly step: Step; readonly slot: number | undefined } | undefined;
 
-  constructor(
-    private readonly connection: Connection,
-    private readonly log: Log,
-  ) {}
+  constructor(private readonly log: Log) {}
 
-  failed(fault: StoreError, slot: number): void {
-    if (this.failingSlot !== undefined) return;
-    this.failingSlot = slot;
+  failed(step: Step, fault: StoreError, slot?: number): void {
+    if (this.outage) return;
+    this.outage = { step, slot };
     this.log.error(`Locks are unavailable: ${fault.message}`);
   }
 
-  answered(slot: number): void {
-    if (this.failingSlot === undefined) return;
+  succeeded(step: Step, connection: Connection, slot = 0): void {
+    const { outage } = this;
+    if (!outage || step < outage.step) return;
     // In a Cluster, an answer from another node says nothing about the one that failed.
-    if (this.connection.addressOf(slot) !== this.connection.addressOf(this.failingSlot)) return;
-    this.failingSlot = undefined;
+    if (connection.addressOf(slot) !== connection.addressOf(outage.slot ?? slot)) return;
+    this.outage = undefined;
     this.log.log('Locks are available again');
   }
 }

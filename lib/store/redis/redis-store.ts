@@ -52,12 +52,12 @@ export class RedisStore implements LockStore {
     private readonly log: Log,
   ) {
     const template = templateFor(source);
-    const connection = new Connection(template);
-    const outages = new OutageLog(connection, log);
+    const connection = new Connection(template, storeTimeout);
+    const outages = new OutageLog(log);
     this.plain = new Batcher(connection, scheduler, storeTimeout, outages);
     const replicated = (): Batcher =>
       replicas
-        ? new Batcher(new Connection(template), scheduler, storeTimeout, outages, replicas)
+        ? new Batcher(new Connection(template, storeTimeout), scheduler, storeTimeout, outages, replicas)
         : this.plain;
     this.grants = replicated();
     this.renewals = replicated();
@@ -68,15 +68,9 @@ export class RedisStore implements LockStore {
     this.subscriber = new Subscriber(connection, scheduler, storeTimeout, log);
     this.inspector = new Inspector(this.plain, this.names);
 
-    let connectedBefore = false;
-    connection.listen({
-      onReady: () => {
-        if (connectedBefore) this.onReconnect?.();
-        else void this.warnOfEviction();
-        connectedBefore = true;
-      },
-      onFault: () => {},
-    });
+    onEachReady(connection, (first) => first && void this.warnOfEviction());
+    // A Cluster connects to a node on first use, and only this connection is sure to have used a holder's node.
+    onEachReady(this.grants.connection, (first) => first || this.onReconnect?.());
   }
 
   open(): void {
@@ -150,4 +144,9 @@ export class RedisStore implements LockStore {
       `Redis has maxmemory-policy ${policy}, so it can evict held locks when it is full; noeviction is safe`,
     );
   }
+}
+
+function onEachReady(connection: Connection, listener: (first: boolean) => unknown): void {
+  let count = 0;
+  connection.listen({ onReady: () => listener(count++ === 0) });
 }

@@ -12,7 +12,8 @@ export interface Command {
   /** The command's name and arguments. */
   toCall(): [name: string, args: string[]];
   onReplies(replies: unknown[], acknowledged: boolean): void;
-  onError(error: unknown): void;
+  /** `ran`: the command itself went through, and the error is that of the `WAIT`. */
+  onError(error: unknown, ran?: boolean): void;
 }
 
 /**
@@ -53,7 +54,7 @@ export class Replication {
     outcomes.forEach((outcome, index) => {
       const command = round[index]!;
       if (outcome.status === 'rejected') command.onError(outcome.reason);
-      else if (wait.status === 'rejected') command.onError(wait.reason);
+      else if (wait.status === 'rejected') command.onError(wait.reason, true);
       else command.onReplies(outcome.value as unknown[], wait.value >= count);
     });
   }

@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster, Redis } from 'ioredis';
+import type { StoreError } from '../lock-store.js';
+import { closedFault, connectionFault } from './faults.js';
+
+const RETRY_DELAY = 200;
+
+const addressOf = ({ options }: Redis): string => `${options.host}:${options.port}`;
+
+/**
+ * The masters of a Cluster, and which of them are out of reach. ioredis forgets a node whose connection ends, and
+ * finds out anew with every command; for thousands of renewals that would starve those on the healthy nodes.
+ */
+export class Masters {
+  private readonly faults = new Map<string, StoreError>();
+  private closed = false;
+
+  /** `onBack` is called when a master that was out of reach is connected again, or has been replaced. */
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly onBack: () => void,
+  ) {
+    cluster.on('+node', (node: Redis) => {
+      const address = addressOf(node);
+      node.on(
+        'error',
+        (error) => this.faults.has(address) && this.faults.set(address, connectionFault(error)),
+      );
+    });
+    cluster.on('-node', (node: Redis) => void this.recover(addressOf(node)));
+  }
+
+  addresses(): string[] {
+    const addresses = new Set<string>();
+    for (const nodes of this.cluster.slots) if (nodes?.[0]) addresses.add(nodes[0]);
+    return [...addresses];
+  }
+
+  addressOf(slot: number): string | undefined {
+    return this.cluster.slots[slot]?.[0];
+  }
+
+  nodeAt(address: string | undefined): Redis | undefined {
+    return this.cluster.nodes().find((node) => addressOf(node) === address);
+  }
+
+  /** Why the slot's master is out of reach, if it is. */
+  faultAt(slot: number): StoreError | undefined {
+    return this.faults.size === 0 ? undefined : this.faults.get(this.addressOf(slot) ?? '');
+  }
+
+  close(): void {
+    this.closed = true;
+  }
+
+  private async recover(address: string): Promise<void> {
+    const isWanted = (): boolean => !this.closed && this.addresses().includes(address);
+    if (this.faults.has(address) || !isWanted()) return;
+    this.faults.set(address, closedFault(address));
+    while (isWanted() && this.nodeAt(address)?.status !== 'ready') {
+      await this.refreshSlots();
+      if (!isWanted()) break;
+      const pause = sleep(RETRY_DELAY, undefined, { ref: false });
+      const node = this.nodeAt(address);
+      await (node?.status === 'wait' ? Promise.any([node.connect(), pause]) : pause);
+    }
+    this.faults.delete(address);
+    this.onBack();
+  }
+
+  /** Also puts the masters that ioredis has forgotten back in its pool. */
+  private async refreshSlots(): Promise<void> {
+    const { cluster } = this;
+    if (cluster.status !== 'ready') return;
+    const error = await new Promise((resolve) => cluster.refreshSlotsCache(resolve));
+    // None of the nodes that are left in the pool answers, so it starts again from the seeds.
+    if (error && cluster.status === 'ready') cluster.disconnect(true);
+  }
+}
