@@ -17,9 +17,9 @@ export async function migrateSlot(topology, key, { during } = {}) {
   await target.admin.cluster('SETSLOT', slot, 'IMPORTING', topology.idOf(source));
   await source.admin.cluster('SETSLOT', slot, 'MIGRATING', topology.idOf(target));
   try {
-    await during?.('before');
+    await during?.('before', target);
     await moveKeys(slot, source, target);
-    await during?.('after');
+    await during?.('after', target);
   } finally {
     // Finished even if `during` throws, so that one failed test does not fail the next.
     await moveKeys(slot, source, target);

@@ -11,6 +11,7 @@ export async function startProxy({ host, port }) {
   const links = new Set();
   // As if stuck in a middlebox, so a reset does not reach them.
   const heldLinks = new Set();
+  const strandedLinks = new WeakSet();
   let traps = [];
   let mode = 'open';
   let replyDelay = 0;
@@ -22,7 +23,7 @@ export async function startProxy({ host, port }) {
       socket,
       { host, port },
       {
-        isSilent: () => mode === 'silent',
+        isSilent: () => mode === 'silent' || strandedLinks.has(link),
         replyDelay: () => replyDelay,
         intercept,
         onClose: () => links.delete(link) || heldLinks.delete(link),
@@ -63,6 +64,10 @@ export async function startProxy({ host, port }) {
     reset,
     silence() {
       mode = 'silent';
+    },
+    /** Silences the open connections for good and lets new ones through, as a NAT that lost its table does. */
+    strand() {
+      for (const link of links) strandedLinks.add(link);
     },
     refuse() {
       mode = 'refusing';

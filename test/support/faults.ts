@@ -1,0 +1,77 @@
+import type { DistributedLockModuleOptions, LockService } from '../../lib/index.js';
+import { hasBinary, startProxy, startRedis } from '../../tooling/redis/index.js';
+import { closeAfterTest, startReplicaApp } from './apps.js';
+import { until } from './async.js';
+
+/** For tests that kill, pause or join servers, which a container does not allow. */
+export const describeWithBinary = hasBinary() ? describe : describe.skip;
+
+export async function stopAfterTest<T extends { stop(): Promise<void> }>(starting: Promise<T>): Promise<T> {
+  const started = await starting;
+  closeAfterTest({ close: () => started.stop() });
+  return started;
+}
+
+/** A server for the whole file. The object is filled in before the first test. */
+export function sharedServer(start: () => Promise<any> = startRedis) {
+  const shared: any = {};
+  beforeAll(
+    async () => void Object.defineProperties(shared, Object.getOwnPropertyDescriptors(await start())),
+  );
+  afterAll(() => shared.stop());
+  return shared;
+}
+
+/** An application that has reached Redis. */
+export async function startConnected(options: DistributedLockModuleOptions) {
+  const started = await startReplicaApp(options);
+  await untilAvailable(started.locks);
+  return started;
+}
+
+export function untilAvailable(locks: LockService) {
+  return until(async () => (await locks.inspect('connected')) === null, { timeout: 20_000 });
+}
+
+/** An application behind a proxy, and a rival with a sound network. */
+export async function startBehindProxy(server, settings: Partial<DistributedLockModuleOptions> = {}) {
+  const proxy = await stopAfterTest(startProxy(server));
+  const { locks: rival } = await startConnected({ redis: server.url, ...settings });
+  return { proxy, rival, ...(await startConnected({ redis: proxy.url, ...settings })) };
+}
+
+export async function timed<T>(work: () => Promise<T>) {
+  const startedAt = performance.now();
+  const value = await work();
+  return { value, time: performance.now() - startedAt };
+}
+
+/** The channels of a key on which somebody listens. */
+export async function channelsOf({ admin }, key: string): Promise<string[]> {
+  const classic = await admin.call('PUBSUB', 'CHANNELS');
+  const sharded = await admin.call('PUBSUB', 'SHARDCHANNELS').catch(() => []);
+  return [...classic, ...sharded].filter((channel) => channel.includes(key));
+}
+
+export function untilListening(server, key: string) {
+  return until(async () => (await channelsOf(server, key)).length > 0, { what: `a listener for ${key}` });
+}
+
+export async function callsOf({ admin }, command: string) {
+  const stats = await admin.info('commandstats');
+  return Number(new RegExp(`cmdstat_${command}:calls=(\\d+)`).exec(stats)?.[1] ?? 0);
+}
+
+/** Resolves once the key's expiry has been pushed back. */
+export async function untilRenewed({ admin }, key: string) {
+  let previous = Infinity;
+  const hasRisen = async () => {
+    const before = previous;
+    previous = await admin.pttl(`lock:${key}`);
+    return before > 0 && previous > before;
+  };
+  await until(hasRisen, { timeout: 15_000, what: `a renewal of ${key}` });
+}
+
+export const times = <T>(length: number, make: (index: number) => T) =>
+  Array.from({ length }, (_, index) => make(index));
