@@ -20,8 +20,6 @@ const sentinel = await startSentinel();
 const workers = await Promise.all(
   Array.from({ length: WORKERS }, (_, index) => WorkerProcess.create(index, sentinel, history, options)),
 );
-// A paused worker cannot notice that its parent has crashed.
-process.on('exit', () => workers.forEach((worker) => void worker.stop()));
 setInterval(() => console.error(`${history.grants} of ${options.grants} grants`), PROGRESS_INTERVAL);
 
 const scenario = runScenario({ sentinel, workers, history }, options).catch((error) =>

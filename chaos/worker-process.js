@@ -2,6 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startProxy, until } from '../tooling/redis/index.js';
+import { guardAgainstOrphan } from '../tooling/redis/orphan-guard.js';
 
 const MAIN = new URL('worker/main.js', import.meta.url);
 const PATIENCE = 30_000;
@@ -10,6 +11,8 @@ const PATIENCE = 30_000;
 export class WorkerProcess {
   /** From the latest report. */
   status;
+  // A paused worker cannot notice that its parent is gone. It has no directory to remove.
+  #guard = guardAgainstOrphan('');
   #settings;
   #history;
   #child;
@@ -43,6 +46,7 @@ export class WorkerProcess {
     this.status = this.#suffering = undefined;
     this.#history.open(name);
     this.#child = fork(MAIN, [JSON.stringify({ ...this.#settings, name })]);
+    this.#guard.watch(this.#child);
     this.#child.on('message', ({ status, suffering, ...report }) => {
       this.status = status;
       this.#suffering ??= suffering;
@@ -79,6 +83,7 @@ export class WorkerProcess {
     this.#stopped = true;
     this.#child?.kill('SIGKILL');
     await Promise.all([this.#closed, ...this.proxies.map((proxy) => proxy.stop())]);
+    await this.#guard.cleanUp();
   }
 
   async #signalWhileHolding(signal) {

@@ -54,7 +54,7 @@ export class Checker {
     if (!previous || span.token > previous.token) return;
     // Two masters can grant at once, and then the holders may hear of it in either order.
     const concurrent = span.askedAt < previous.from && (this.#wasLost(span) || this.#wasLost(previous));
-    if (concurrent) this.figures.excusedTokens++;
+    if (concurrent && span.token !== previous.token) this.figures.excusedTokens++;
     else this.violation('token did not rise', [previous, span]);
   }
 

@@ -2,8 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { crashMaster, switchMaster } from './failover.js';
 
 const SCRIPT_CALL = /eval/i;
+// Requests get through between traps, so that a late one finds that its sender has moved on.
+const TRAP_SPACING = 4;
 
-/** Does something to each of a worker's proxies, and undoes it when the fault's time is over. */
+function afterOthers() {
+  let seen = 0;
+  return (text) => SCRIPT_CALL.test(text) && ++seen > TRAP_SPACING;
+}
+
+/** Does something to each of a worker's proxies, and undoes it when the fault's time is over, which also ends a loop of traps. */
 const onNetwork =
   (start) =>
   async ({ worker, duration }) => {
@@ -13,13 +20,14 @@ const onNetwork =
   };
 
 async function dropReplies(proxy) {
-  for (let left = 5; left > 0; left--) await proxy.dropNextReply(SCRIPT_CALL);
+  for (;;) await proxy.dropNextReply(afterOthers());
 }
 
 /** The request arrives after its resend, and after whatever the worker did next. */
 async function delayRequests(proxy, duration) {
-  for (const delay of [duration / 50, duration / 10, duration / 2]) {
-    const deliver = await proxy.holdNextRequest(SCRIPT_CALL);
+  for (let count = 0; ; count++) {
+    const delay = duration / [10, 5, 2][count % 3];
+    const deliver = await proxy.holdNextRequest(afterOthers());
     // A failover may have closed the connection meanwhile.
     setTimeout(() => deliver().catch(() => {}), delay);
   }

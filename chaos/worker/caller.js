@@ -63,7 +63,7 @@ export class Caller {
     }
   }
 
-  async #work({ workTime, extend, nested }, entry) {
+  async #work({ workTime, extend, nested, writeDelay }, entry) {
     const journal = this.#journal;
     const { lock, turn } = entry;
     journal.stillHeld(entry);
@@ -76,7 +76,7 @@ export class Caller {
     const { beforeWrite } = this;
     this.beforeWrite = undefined;
     await beforeWrite?.();
-    journal.write(entry);
+    journal.write(entry, writeDelay);
   }
 
   #nest(calls) {

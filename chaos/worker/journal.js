@@ -39,8 +39,8 @@ export class Journal {
     for (const entry of this.#open) this.end(entry);
   }
 
-  /** Writes to the resource behind each key that has a token. */
-  write({ lock, askedAt, from: grantedAt }) {
+  /** Writes to the resource behind each key that has a token. The write is `delay` ms on its way. */
+  write({ lock, askedAt, from: grantedAt }, delay) {
     for (const [key, token] of lock.fencingTokens) {
       this.#report.events.push({
         type: 'write',
@@ -49,7 +49,7 @@ export class Journal {
         token,
         askedAt,
         grantedAt,
-        from: now(),
+        from: now() + delay,
       });
     }
   }

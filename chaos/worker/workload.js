@@ -1,3 +1,4 @@
+import { now } from '../clock.js';
 import { LEASE, PERMITS } from '../settings.js';
 
 const ACCOUNTS = ['account1', 'account2', 'account3'];
@@ -5,15 +6,18 @@ const semaphore = { mode: 'semaphore', permits: PERMITS };
 const anyMode = (random) =>
   random.pick([{ mode: 'exclusive' }, { mode: 'fair' }, { mode: 'read' }, { mode: 'write' }, semaphore]);
 
+// A dead waiter holds up its queue for seconds, so all workers move on to another key each second.
+const rotating = (name) => ({ key: `${name}${Math.floor(now() / 1000) % 12}`, waitTime: 500 });
+
 /** Every worker runs `callers` loops of each kind, so that a stuck key holds up no other kind. */
 export const WORKLOAD = {
   exclusive: { callers: 6, next: (random) => ({ key: random.pick(['plain1', 'plain2']) }) },
   // Mostly free, so these go out in batches, and one fault hits many calls.
   scattered: { callers: 12, next: (random) => ({ key: `item${random.between(1, 64)}` }) },
-  fair: { callers: 4, next: (random) => ({ key: random.pick(['fair1', 'fair2']), mode: 'fair' }) },
+  fair: { callers: 4, next: () => ({ ...rotating('fair'), mode: 'fair' }) },
   'read/write': {
-    callers: 4,
-    next: (random) => ({ key: 'shared', mode: random.chance(0.7) ? 'read' : 'write' }),
+    callers: 8,
+    next: (random) => ({ ...rotating('shared'), mode: random.chance(0.7) ? 'read' : 'write' }),
   },
   semaphore: { callers: 3, next: () => ({ key: 'pool', ...semaphore }) },
   'key list': {
@@ -49,6 +53,7 @@ export function drawCall(kind, random) {
     key,
     options,
     workTime,
+    writeDelay: random.chance(0.02) ? random.between(1, LEASE) : 0,
     byHand: random.chance(0.2),
     extend: random.chance(0.02),
     cancelAfter: random.chance(0.05) ? random.between(0, 10) : undefined,

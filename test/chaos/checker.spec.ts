@@ -75,6 +75,7 @@ describe('the chaos checker', () => {
       const second = (askedAt) => span('B', 12, 13, { token: 7, askedAt });
       expect(judge([first, second(9)], ['a A'])).toMatchObject({ found: [], excusedTokens: 1 });
       expect(judge([first, second(11)], ['a A']).found).toEqual(['token did not rise']);
+      expect(judge([first, { ...second(9), token: 8 }], ['a A']).found).toEqual(['token did not rise']);
       expect(judge([first, second(9)]).found).toEqual(['token did not rise']);
     });
 
