@@ -1,0 +1,29 @@
+// Uses the lock as an application would, prints what it saw, and must then end by itself.
+import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
+import { LockBusyError, LockService } from 'nestjs-distributed-lock';
+import { AppModule, Wallets } from './app.module.js';
+
+async function main() {
+  const app = await NestFactory.create(AppModule, new ExpressAdapter(), { logger: ['error', 'warn'] });
+  await app.listen(0, '127.0.0.1');
+  const url = await app.getUrl();
+  const get = (path: string) => fetch(url + path, { headers: { connection: 'close' } });
+  const locks = app.get(LockService);
+
+  const balances = await Promise.all([1, 2, 3].map(() => app.get(Wallets).credit('a')));
+  const reentry = await (await get('/wallets/b')).json();
+
+  const lock = await locks.acquire('wallet:c');
+  const busyRoute = (await get('/wallets/c')).status;
+  const busyBelowRoute = (await get('/wallets/c/undecorated')).status;
+  const busyError = await locks.acquire('wallet:c', { waitTime: 0 }).catch((error: unknown) => error);
+  await lock.release();
+  const afterRelease = await locks.inspect('wallet:c');
+
+  await app.close();
+  const isBusyError = busyError instanceof LockBusyError;
+  console.log(JSON.stringify({ balances, reentry, busyRoute, busyBelowRoute, isBusyError, afterRelease }));
+}
+
+void main();

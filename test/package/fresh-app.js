@@ -1,0 +1,100 @@
+import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { run } from './run.js';
+
+const COMPILER_OPTIONS = {
+  target: 'ES2022',
+  module: 'NodeNext',
+  types: ['node', 'jest'],
+  strict: true,
+  isolatedModules: true,
+  esModuleInterop: true,
+  experimentalDecorators: true,
+  emitDecoratorMetadata: true,
+  skipLibCheck: true,
+  rootDir: 'src',
+  outDir: 'dist',
+};
+
+/** Nest loads these only if they are installed. */
+const NEST_EXTRAS = ['@nestjs/microservices', '@nestjs/websockets', 'class-transformer', 'class-validator'];
+
+const writeJson = (path, value) => writeFileSync(path, JSON.stringify(value, null, 2));
+
+/** The application in app/, once for each module format. Give it a folder outside the checkout. */
+export class FreshApp {
+  constructor(dir, redisUrl, commonJsOptions) {
+    this.dir = dir;
+    this.env = { REDIS_URL: redisUrl };
+    mkdirSync(dir);
+    writeJson(join(dir, 'package.json'), { private: true });
+    this.#addFormat('module');
+    this.#addFormat('commonjs', commonJsOptions);
+  }
+
+  #addFormat(format, options) {
+    const dir = join(this.dir, format);
+    const useESM = format === 'module';
+    cpSync(new URL('app', import.meta.url), dir, { recursive: true });
+    writeJson(join(dir, 'tsconfig.json'), {
+      compilerOptions: { ...COMPILER_OPTIONS, ...options },
+      files: ['src/main.ts', 'src/wallets.spec.ts'],
+    });
+    writeJson(join(dir, 'tsconfig.operations.json'), {
+      extends: './tsconfig.json',
+      files: ['src/operations.ts'],
+    });
+    // Nothing here is special to the package under test.
+    writeJson(join(dir, 'package.json'), {
+      type: format,
+      jest: {
+        roots: ['src'],
+        transform: { '\\.ts$': ['ts-jest', { useESM }] },
+        moduleNameMapper: { '^(\\./.*)\\.js$': '$1' },
+        extensionsToTreatAsEsm: useESM ? ['.ts'] : [],
+        testTimeout: 30_000,
+      },
+    });
+  }
+
+  install(packages) {
+    return run('npm', ['install', '--no-audit', '--no-fund', ...packages], {
+      cwd: this.dir,
+      timeout: 600_000,
+    });
+  }
+
+  node(format, ...args) {
+    return run(process.execPath, args, { cwd: join(this.dir, format), env: this.env });
+  }
+
+  tsc(format, ...flags) {
+    return this.node(format, '../node_modules/typescript/bin/tsc', ...flags);
+  }
+
+  async jest(format) {
+    const flags = format === 'module' ? ['--experimental-vm-modules'] : [];
+    return JSON.parse(await this.node(format, ...flags, '../node_modules/jest/bin/jest.js', '--json', '-i'));
+  }
+
+  /** Bundles the compiled application, and runs it where no package can be found. */
+  async runBundled(format) {
+    const useESM = format === 'module';
+    const outfile = `${this.dir}-bundle/main.${useESM ? 'mjs' : 'cjs'}`;
+    const defineRequire = "const require = (await import('node:module')).createRequire(import.meta.url);";
+    await build({
+      entryPoints: [join(this.dir, format, 'dist/main.js')],
+      outfile,
+      bundle: true,
+      minify: true,
+      keepNames: true,
+      platform: 'node',
+      format: useESM ? 'esm' : 'cjs',
+      banner: { js: useESM ? defineRequire : '' },
+      external: NEST_EXTRAS,
+      logLevel: 'error',
+    });
+    return run(process.execPath, [outfile], { env: this.env });
+  }
+}
