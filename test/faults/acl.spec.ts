@@ -14,7 +14,7 @@ const COMMANDS = words(`
   +exists +del +rename +pttl +pexpire +persist +get +set
   +hset +hget +hmget +hgetall +hexists +hdel +hlen +hrandfield
   +rpush +lpop +lindex +lrem +zadd +zrem +zscore +zcount +zremrangebyscore`);
-const CLUSTER = words('+cluster|slots +asking');
+const CLUSTER = words('~{*}lock:* +cluster|slots +asking');
 const CLUSTER_7 = words('+pubsub|shardnumsub +ssubscribe +sunsubscribe +spublish');
 
 const server = sharedServer();
@@ -49,7 +49,7 @@ async function useEverything(redis, masterOf) {
     ...MODES,
     { hold: { mode: 'write' }, rival: { mode: 'read' } },
   ] as typeof MODES) {
-    for (const key of [uniqueKey(), `{${uniqueKey()}}:tagged`]) {
+    for (const key of [uniqueKey(), `{${uniqueKey()}}:tagged`, `${uniqueKey()}}odd`]) {
       const lock = await locks.acquire(key, { ...hold, fencing: false });
       await lock.run(() => locks.withLock(key, () => lock.extend('1m'), hold));
       expect(await rival.tryAcquire(key, { ...inTheWay, waitTime: 30 })).toBeNull();

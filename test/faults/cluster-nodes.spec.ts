@@ -147,10 +147,14 @@ describeWithBinary('a Cluster without replicas', () => {
 
   it('tells a holder that its node has restarted, without waiting for the next renewal', async () => {
     const { locks } = await startConnected(optionsFor(cluster, { watchdogTimeout: '2m' }));
-    const lock = await locks.acquire(uniqueKey());
-    await (await cluster.masterOf(`lock:${lock.key}`)).restart();
-    await until(() => lock.signal.aborted, { timeout: 15_000 });
-    expect(lock.signal.reason.reason).toBe('removed');
+    const tag = `{${uniqueKey()}}`;
+    const held = [
+      await locks.acquire(`${tag}:renewed`),
+      await locks.acquire(`${tag}:fixed`, { leaseTime: '2m' }),
+    ];
+    await (await cluster.masterOf(tag)).restart();
+    await until(() => held.every(({ signal }) => signal.aborted), { timeout: 15_000 });
+    expect(held.map(({ signal }) => signal.reason.reason)).toEqual(['removed', 'removed']);
   });
 
   it('recovers after every node was down', async () => {

@@ -2,6 +2,7 @@
 import { MODES } from '../contract/backends.js';
 import { aborted, failure, sleep, track, uniqueKey, until } from '../support/async.js';
 import {
+  callsOf,
   channelsOf,
   sharedServer,
   startBehindProxy,
@@ -131,13 +132,21 @@ describe('a waiter', () => {
     expect((await timed(() => waiting)).time).toBeLessThan(5000);
   });
 
-  it('subscribes again when its subscription is cut', async () => {
+  it('subscribes and asks again whenever its subscription is cut', async () => {
     const { locks, rival } = await startBehindProxy(server);
     const held = await rival.acquire(uniqueKey());
     const waiting = track(locks.acquire(held.key));
     await untilListening(server, held.key);
-    expect(await server.admin.call('CLIENT', 'KILL', 'TYPE', 'pubsub')).toBeGreaterThan(0);
-    await untilListening(server, held.key);
+    const attempts = await callsOf(server, 'evalsha');
+    const { time } = await timed(async () => {
+      for (let cut = 0; cut < 10; cut++) {
+        await sleep(30);
+        expect(await server.admin.call('CLIENT', 'KILL', 'TYPE', 'pubsub')).toBeGreaterThan(0);
+        await untilListening(server, held.key);
+      }
+    });
+    const polls = Math.ceil(time / 1000);
+    expect((await callsOf(server, 'evalsha')) - attempts).toBeGreaterThanOrEqual(polls + 10);
     await held.release();
     await waiting;
     await until(async () => (await channelsOf(server, held.key)).length === 0);

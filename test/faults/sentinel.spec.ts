@@ -79,6 +79,18 @@ describeWithBinary('Sentinel', () => {
     expect((await locks.acquire(lock.key)).fencingToken).toBeGreaterThan(lock.fencingToken!);
   });
 
+  it('with replicas, a lock outlasts a master that is killed straight after the grant', async () => {
+    const locks = await start({ replicas: { count: 1, timeout: 2000 } });
+    const master = await group.master();
+    const lock = await locks.acquire(uniqueKey());
+    await master.kill();
+    await until(async () => (await group.master()) !== master, { timeout: 30_000 });
+    await master.start();
+    await group.settle();
+    await until(() => lock.extend('1m').then(() => true));
+    expect((await locks.inspect(lock.key))!.holders).toEqual([{ owner: lock.owner, count: 1 }]);
+  });
+
   it('boots past a sentinel that stands still', async () => {
     group.sentinels[0].pause();
     const { locks } = await startReplicaApp({ redis: group.options });

@@ -102,7 +102,8 @@ export class Batch implements Command, Timed {
       this.fault = connection.faultAt(this.slot) ?? closedFault(connection.addressOf(this.slot));
     }
     // Redis checks a script's keys together, so one that is forbidden or migrating fails the others too.
-    const split = this.entries.length > 1 && /NOPERM|TRYAGAIN/.test(text);
+    // ioredis answers TRYAGAIN by asking a random node, so it may report only the redirection that followed.
+    const split = this.entries.length > 1 && /NOPERM|TRYAGAIN|redirections/.test(text);
     if (!split && this.fault.fault !== 'transient') return this.fail(this.fault);
     this.settle();
     this.resendLater(split ? this.entries.map((entry) => [entry]) : [this.entries]);

@@ -48,7 +48,7 @@ export class Connection {
   }
 
   readyFor(slot: number): boolean {
-    return this.ready && !this.faultAt(slot);
+    return this.ready && !this.masters?.faultAt(slot);
   }
 
   /** Why it is not ready for the slot, if that is known. */
