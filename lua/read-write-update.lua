@@ -12,7 +12,9 @@ return run_batch(function(keys, owner, lease, writes, reads, scope, channel)
   local lock, write_field = keys[1], owner .. ':write'
   local writing, stored_reads = unpack(redis.call('HMGET', lock, write_field, owner))
   stored_reads, reads = tonumber(stored_reads or 0), tonumber(reads)
-  local time_left = writing and redis.call('PTTL', lock) or read_time_left(lock, scope, owner, stored_reads)
+  -- Every update writes the key of the first read, so none of the others lasts longer.
+  local time_left = writing and redis.call('PTTL', lock)
+    or read_time_left(lock, scope, owner, math.min(stored_reads, 1))
   if not writing and time_left == 0 then
     return 0
   end
@@ -23,9 +25,15 @@ return run_batch(function(keys, owner, lease, writes, reads, scope, channel)
 
   prolong(lock, lease)
   time_left = math.max(time_left, tonumber(lease), 1)
-  for number = 1, reads do
-    redis.call('SET', read_key(scope, owner, number), '1', 'PX', time_left)
+  local function lease_reads(from, to)
+    for number = from, to do
+      redis.call('SET', read_key(scope, owner, number), '1', 'PX', time_left)
+    end
   end
+  -- Only a renewal writes them all, or each of many nested reads would cost as much as all before it.
+  local renewal = reads == stored_reads and lease ~= '0'
+  lease_reads(1, renewal and reads or math.min(reads, 1))
+  lease_reads(math.max(stored_reads, 1) + 1, reads)
   drop_reads(scope, owner, reads + 1, stored_reads)
   if reads > 0 then
     redis.call('HSET', lock, owner, reads)

@@ -1,3 +1,4 @@
+import { jest } from '@jest/globals';
 import { failure, uniqueKey } from '../support/async.js';
 import type { StartPair } from './backends.js';
 
@@ -27,6 +28,18 @@ export function describeFairLock(start: StartPair) {
     await b.inspect(key);
     await lock.release();
     expect(await a.tryAcquire(key, fair)).toBeNull();
+    expect((await waiter).held).toBe(true);
+  });
+
+  it('keeps the place of a waiter when the wall clock of another process is an hour fast', async () => {
+    const [a, b] = await start();
+    const key = uniqueKey();
+    const lock = await a.acquire(key, fair);
+    const waiter = b.acquire(key, fair);
+    await b.inspect(key);
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 3_600_000);
+    const overtake = () => lock.release().then(() => a.tryAcquire(key, fair));
+    expect(await overtake().finally(() => clock.mockRestore())).toBeNull();
     expect((await waiter).held).toBe(true);
   });
 

@@ -86,3 +86,16 @@ it('stops renewing after the release', async () => {
   await locks.withLock(uniqueKey(), () => {});
   expect(await countCalls('evalsha', () => sleep(700))).toBe(0);
 });
+
+it('spends the same on each of many nested reads, and renews them all', async () => {
+  const locks = await startLocks({ redis: server.url });
+  const [key, read] = [uniqueKey(), { mode: 'read' } as const];
+  const lock = await locks.acquire(key, read);
+  const commands = async () => (await callsOf('set')) + (await callsOf('pttl'));
+  const before = await commands();
+  const nested = await lock.run(() => Promise.all(times(300, () => locks.acquire(key, read))));
+  await lock.extend('10m');
+  expect(await server.admin.pttl(`{lock:${key}}:${lock.owner}:rwlock_timeout:301`)).toBeGreaterThan(500_000);
+  await Promise.all(nested.map((each) => each.release()));
+  expect((await commands()) - before).toBeLessThan(300 * 20);
+});
