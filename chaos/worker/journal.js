@@ -26,9 +26,9 @@ export class Journal {
 
   end(entry) {
     const held = this.stillHeld(entry);
-    this.#open.delete(entry);
+    const wasOpen = this.#open.delete(entry);
     const { lock, ...span } = entry;
-    if (span.to === undefined) return held;
+    if (!wasOpen || span.to === undefined) return held;
     const { owner, keys, fencingTokens } = lock;
     for (const key of keys)
       this.#report.events.push({ type: 'span', key, owner, token: fencingTokens.get(key), ...span });
