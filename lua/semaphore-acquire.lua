@@ -24,6 +24,9 @@ local function drop_expired(lock)
   return soonest
 end
 
+-- What drop_expired returned, by lock. The clock is read once per batch, so a second look would find nothing new.
+local swept = {}
+
 return run_batch(function(keys, owner, lease, permits)
   local lock = keys[1]
   local function holders()
@@ -36,14 +39,15 @@ return run_batch(function(keys, owner, lease, permits)
   end
   local own_time_left = permit_time_left(owner, own)
   if mode and own_time_left <= 0 and (agreed ~= permits or holders() >= tonumber(permits)) then
-    local soonest = drop_expired(lock)
+    swept[lock] = swept[lock] or drop_expired(lock)
     if agreed ~= permits and holders() > 0 then
       error('PERMITS ' .. agreed, 0)
     elseif holders() >= tonumber(permits) then
-      return -1 - soonest
+      return -1 - swept[lock]
     end
   end
 
+  swept[lock] = nil
   if agreed ~= permits then
     redis.call('HSET', lock, 'mode', 'semaphore', 'permits', permits)
   end

@@ -83,7 +83,7 @@ export class HeldLock extends Lock {
 
   async run<T>(work: (lock: Lock) => T): Promise<Awaited<T>> {
     assertWork(work, this.key);
-    const result = await this.enter(work);
+    const result = await this.enter(awaiting(work));
     this.assertNotLost(result);
     return result;
   }
@@ -172,6 +172,11 @@ export async function prolongAll(levels: readonly Level[], lease: number): Promi
   return (await Promise.all(failures)).find(Boolean);
 }
 
+/** A query builder starts when it is awaited, so that too has to happen in the lock's context. */
+function awaiting<T>(work: (lock: Lock) => T): (lock: Lock) => Promise<Awaited<T>> {
+  return (lock) => Promise.resolve(work(lock));
+}
+
 export function assertWork(work: unknown, key: string): void {
   if (typeof work !== 'function') {
     throw new LockUsageError('the work must be a function, such as () => this.pay(), not its result', {
@@ -190,7 +195,7 @@ export async function runAndRelease<T>(
   if (!lock) return undefined;
   let result: Awaited<T>;
   try {
-    result = await lock.enter(work, baggage);
+    result = await lock.enter(awaiting(work), baggage);
   } finally {
     await lock.close();
   }

@@ -1,4 +1,5 @@
 import { now } from '../common/clock.js';
+import { isSole } from '../common/mode.js';
 import { Queue } from '../common/queue.js';
 import { type Timed, Timer } from '../common/timer.js';
 import {
@@ -191,8 +192,9 @@ export class Line implements Timed, WatchListener {
     const level = new Level(hold, call.options);
     contender.finish();
     this.standAsideUntil = 0;
-    if (!attempt.follows)
-      this.letFollow(contender, claim.mode === 'read' ? Infinity : claim.mode === 'semaphore' ? reply : 0);
+    // Callers that try once all ask at the same time. If each led, each would walk the whole line.
+    if (!isSole(claim.mode) && !attempt.follows && !call.expired)
+      this.letFollow(contender, claim.mode === 'read' ? Infinity : reply);
     this.runtime.holds.add(hold);
     this.leave(contender);
     // Only now that the line is in order: a loss wakes it, and runs users' listeners.

@@ -65,6 +65,15 @@ export function describeReentry(start: StartPair, { mode, hold, rival }) {
     expect(lock.held).toBe(true);
   });
 
+  it('re-enters from a query that starts only when it is awaited', async () => {
+    const [a] = await start();
+    const key = uniqueKey();
+    const nest = () => a.withLock(key, () => depthOf(a, key), { ...hold, waitTime: 0 });
+    const lazy = () => ({ then: (resolve, reject) => void nest().then(resolve, reject) });
+    expect(await a.withLock(key, lazy, hold)).toBe(2);
+    expect(await (await a.acquire(key, hold)).run(lazy)).toBe(2);
+  });
+
   it(`lets calls that re-enter side by side ${mode === 'read' ? 'overlap' : 'take turns'}`, async () => {
     const [a] = await start();
     const key = uniqueKey();

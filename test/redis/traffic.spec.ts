@@ -99,3 +99,11 @@ it('spends the same on each of many nested reads, and renews them all', async ()
   await Promise.all(nested.map((each) => each.release()));
   expect((await commands()) - before).toBeLessThan(300 * 20);
 });
+
+it('looks through a full semaphore once per batch, not once per caller', async () => {
+  const locks = await startLocks({ redis: server.url });
+  const key = uniqueKey();
+  const tries = () =>
+    Promise.all(times(1000, () => locks.tryAcquire(key, { mode: 'semaphore', permits: 10 })));
+  expect(await countCalls('hgetall', tries)).toBeLessThan(50);
+});
