@@ -5,6 +5,7 @@ import { timerFor } from '../common/timer.js';
 import type { Engine } from '../locking/engine.js';
 import { type HeldLock, runAndRelease } from '../locking/held-lock.js';
 import type { Lock } from '../locking/lock.js';
+import { isThenable } from './locked-call.js';
 import type { LeaderSpec } from './while-leader.decorator.js';
 
 const SHORTEST_PAUSE = 500;
@@ -57,8 +58,13 @@ export class Candidate {
   }
 
   private async lead(lock: Lock): Promise<void> {
-    if (isObservable(await this.instance[this.spec.property]!(lock))) {
-      throw new LockUsageError(`${this.spec.method} returned an Observable; await lastValueFrom(…) instead`);
+    const { method, property } = this.spec;
+    const returned = this.instance[property]!(lock);
+    if (isObservable(await returned)) {
+      throw new LockUsageError(`${method} returned an Observable; await lastValueFrom(…) instead`);
+    }
+    if (!isThenable(returned)) {
+      throw new LockUsageError(`${method} must be async, as the replica leads only until it ends`);
     }
   }
 

@@ -1,11 +1,12 @@
-import { Inject, UseInterceptors } from '@nestjs/common';
+import { types } from 'node:util';
+import { UseInterceptors } from '@nestjs/common';
 import { isObservable, type Observable } from 'rxjs';
+import { LockUsageError } from '../common/errors.js';
 import type { LockKey } from '../locking/keys.js';
 import { DistributedLockInterceptor, SPEC } from './distributed-lock.interceptor.js';
-import { type DistributedLockOptions, LockSpec, methodName } from './lock-spec.js';
-import { LockService } from './lock.service.js';
+import { type DistributedLockOptions, inMethod, LockSpec, methodName } from './lock-spec.js';
 import { isThenable, LockedCall, synchronous } from './locked-call.js';
-import { SERVICE } from './running-apps.js';
+import { injectService } from './running-apps.js';
 
 /** Taking a lock is asynchronous, so a locked method has to be. */
 export type LockableMethod = (...args: never[]) => PromiseLike<unknown> | Observable<unknown>;
@@ -24,8 +25,14 @@ export function DistributedLock<Method extends LockableMethod>(
   return (target, property, descriptor: PropertyDescriptor) => {
     const name = methodName(target, property, 'DistributedLock', descriptor);
     const original = descriptor.value as (...args: unknown[]) => unknown;
+    if (types.isGeneratorFunction(original)) {
+      throw new LockUsageError(
+        `${name} is a generator, whose body would run after the lock's release. Return an Observable instead`,
+      );
+    }
     const returns = declaredReturn(target, property);
-    const spec = new LockSpec(key, options, name, returns === 'observable');
+    const inner = Reflect.getMetadata(SPEC, original) as LockSpec | undefined;
+    const spec = inMethod(name, () => new LockSpec(key, options, name, returns === 'observable', inner));
 
     // Wrapped now: Nest picks up a route's function before any lifecycle hook runs.
     function locked(this: unknown, ...args: unknown[]): unknown {
@@ -39,13 +46,11 @@ export function DistributedLock<Method extends LockableMethod>(
     }
     descriptor.value = locked;
 
-    if (!Reflect.hasMetadata(SPEC, locked))
-      UseInterceptors(DistributedLockInterceptor)(target, property, descriptor);
+    if (!inner) UseInterceptors(DistributedLockInterceptor)(target, property, descriptor);
     Reflect.defineMetadata(SPEC, spec, locked);
     if (typeof target === 'function') return;
     if (returns === 'value') Reflect.defineMetadata(SYNCHRONOUS, name, target);
-    if (!Reflect.hasMetadata(SERVICE, target)) Inject(LockService)(target, SERVICE);
-    Reflect.defineMetadata(SERVICE, true, target);
+    injectService(target);
   };
 }
 

@@ -10,6 +10,7 @@ import { LockUsageError } from '../common/errors.js';
 import { createEngine, type DistributedLockModuleOptions } from './engine-factory.js';
 import { LockCoreModule, withCore } from './lock-core.module.js';
 import { LockService } from './lock.service.js';
+import { engineOf } from './running-apps.js';
 
 export interface DistributedLockOptionsFactory {
   createDistributedLockOptions(): DistributedLockModuleOptions | Promise<DistributedLockModuleOptions>;
@@ -44,6 +45,9 @@ export class DistributedLockModule extends LockCoreModule {
   }
 
   static forRootAsync(options: DistributedLockModuleAsyncOptions): DynamicModule {
+    if (!(options?.useFactory ?? options?.useClass ?? options?.useExisting)) {
+      throw new LockUsageError('forRootAsync needs one of useFactory, useClass and useExisting');
+    }
     return withCore({
       module: DistributedLockModule,
       global: options.isGlobal ?? true,
@@ -53,9 +57,11 @@ export class DistributedLockModule extends LockCoreModule {
         {
           provide: LockService,
           inject: [OPTIONS, { token: STAND_IN, optional: true }],
-          useFactory: (resolved: DistributedLockModuleOptions, standIn?: StandIn) =>
-            // An automocker fills optional tokens too, with a function that returns nothing.
-            (typeof standIn === 'function' && standIn(resolved)) || new LockService(createEngine(resolved)),
+          useFactory: (resolved: DistributedLockModuleOptions, standIn?: StandIn) => {
+            // An automocker fills optional tokens too.
+            const standing = typeof standIn === 'function' && standIn(resolved);
+            return engineOf(standing) ? standing : new LockService(createEngine(resolved));
+          },
         },
       ],
     });
@@ -69,8 +75,7 @@ function optionsProviders({
   useExisting,
 }: DistributedLockModuleAsyncOptions): Provider[] {
   if (useFactory) return [{ provide: OPTIONS, useFactory, inject }];
-  const source = useClass ?? useExisting;
-  if (!source) throw new LockUsageError('forRootAsync needs one of useFactory, useClass and useExisting');
+  const source = (useClass ?? useExisting)!;
   const fromSource = (factory: DistributedLockOptionsFactory): unknown =>
     factory.createDistributedLockOptions();
   return [...(useClass ? [useClass] : []), { provide: OPTIONS, useFactory: fromSource, inject: [source] }];

@@ -24,6 +24,8 @@ export class KeyTemplate {
     private readonly text: string,
     private readonly method: string,
   ) {
+    if (text.includes('${'))
+      this.misuse('has ${…}, which would stay as it is; a placeholder is written #{0}');
     // Splitting on a group leaves the text at even places and the placeholders at odd ones.
     this.parts = text.split(/#\{([^{}]*)\}/).map((part, index) => {
       if (index % 2 === 1) return this.parsePlaceholder(part);

@@ -1,14 +1,17 @@
 import { type DynamicModule, Inject, type NestModule, type Provider } from '@nestjs/common';
-import { APP_FILTER, DiscoveryModule } from '@nestjs/core';
+import { APP_FILTER } from '@nestjs/core';
 import { LockErrorFilter } from './lock-error.filter.js';
-import { LockExplorer } from './lock.explorer.js';
 import { LockService } from './lock.service.js';
+import { OutermostModule } from './outermost.module.js';
 import { WatchdogService } from './watchdog.service.js';
+
+// Nest prints the name when the module is imported as a bare class.
+const FILTER = Symbol('the result of forRoot() or forRootAsync()');
 
 /** What the real module and the testing module have in common: everything but the source of the `LockService`. */
 export abstract class LockCoreModule implements NestModule {
   /** @internal */
-  @Inject(LockErrorFilter) private readonly filter!: LockErrorFilter;
+  @Inject(FILTER) private readonly filter!: LockErrorFilter;
 
   // The one hook after `useGlobalFilters` and before the routes are built.
   configure(): void {
@@ -24,13 +27,13 @@ export function withCore({
 }: DynamicModule): DynamicModule {
   const core: Provider[] = [
     WatchdogService,
-    LockExplorer,
+    { provide: FILTER, useExisting: LockErrorFilter },
     LockErrorFilter,
     { provide: APP_FILTER, useExisting: LockErrorFilter },
   ];
   return {
     ...rest,
-    imports: [DiscoveryModule, ...imports],
+    imports: [OutermostModule, ...imports],
     providers: [...providers, ...core],
     exports: [LockService, WatchdogService, ...exports],
   };

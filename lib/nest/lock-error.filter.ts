@@ -26,7 +26,8 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
   }
 
   catch(error: LockError, host: ArgumentsHost): unknown {
-    const overHttp = host.getType() === 'http';
+    const type = host.getType<string>();
+    const overHttp = type === 'http';
     const { httpAdapter } = this.adapterHost;
     if (overHttp && error.code === 'LOCK_BUSY') {
       const response: unknown = host.switchToHttp().getResponse();
@@ -34,11 +35,12 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
     }
     const own = this.applicationFilterFor(error, !overHttp);
     if (own) return own.catch(error, host);
-    if (!overHttp && host.getType() !== 'rpc') throw error;
+    if (!['http', 'rpc', 'graphql'].includes(type)) throw error;
 
     const exception = toHttpException(error);
     // Nest would have logged these, as it does any error that it does not know.
     if (exception.getStatus() === 500) this.log.error(error.message, error.stack);
+    if (type === 'graphql') throw exception;
     if (!overHttp)
       return throwError(() => ({ status: 'error', message: exception.message, code: error.code }));
     return (this.applicationFilterFor(exception, true) ?? new BaseExceptionFilter(httpAdapter)).catch(

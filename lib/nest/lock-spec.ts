@@ -1,4 +1,4 @@
-import { describe, LockKeyError, LockUsageError } from '../common/errors.js';
+import { describe, LockError, LockKeyError, LockUsageError } from '../common/errors.js';
 import { OptionReader } from '../common/option-reader.js';
 import type { Engine } from '../locking/engine.js';
 import type { HeldLock } from '../locking/held-lock.js';
@@ -21,12 +21,13 @@ export class LockSpec {
   private readonly options: CallOptions;
   private readonly onBusy: 'throw' | 'skip';
 
-  /** `method` is `Class.method`, for messages. */
+  /** `method` is `Class.method`, for messages. `inner` is the one written below it on the same method. */
   constructor(
     key: unknown,
     options: unknown,
     readonly method: string,
     readonly returnsObservable: boolean,
+    readonly inner: LockSpec | undefined,
   ) {
     const given: unknown[] = Array.isArray(key) ? key : [key];
     const texts = given.filter((source) => typeof source !== 'function');
@@ -37,10 +38,10 @@ export class LockSpec {
     );
     this.readsRequest = this.sources.some((source) => typeof source !== 'function' && source.readsRequest);
 
-    const name = texts.length === given.length ? texts.join(', ') : method;
-    const read = new OptionReader(options ?? {}, [...OPTION_NAMES, 'onBusy'], { key: name });
+    const template = texts.length === given.length ? texts.join(', ') : undefined;
+    const read = new OptionReader(options ?? {}, [...OPTION_NAMES, 'onBusy'], { key: template });
     const parsed = readOptions(read);
-    this.options = { ...parsed, name: parsed.name ?? name };
+    this.options = { ...parsed, name: parsed.name ?? template ?? method };
     this.onBusy = read.oneOf('onBusy', ['throw', 'skip']) ?? 'throw';
   }
 
@@ -56,7 +57,7 @@ export class LockSpec {
       );
     } catch (error) {
       if (!(error instanceof LockKeyError)) throw error;
-      if (!error.message.includes(this.method)) error.message += ` (in ${this.method})`;
+      nameMethod(error, this.method);
       throw Object.assign(error, { fromRequest: error.fromRequest || fromClient });
     }
   }
@@ -76,6 +77,24 @@ export class LockSpec {
       `The lock key of ${this.method} must be a non-empty string, a function or a list of those; got ${describe(source)}`,
     );
   }
+}
+
+/** Runs `check`, and has its lock errors name the method. */
+export function inMethod<T>(method: string, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    if (error instanceof LockError) nameMethod(error, method);
+    throw error;
+  }
+}
+
+function nameMethod(error: Error, method: string): void {
+  const { message, stack } = error;
+  if (message.includes(method)) return;
+  error.message = `${message} (in ${method})`;
+  // The stack, which is what gets printed, has its own copy of the message.
+  error.stack = stack?.replace(message, () => error.message);
 }
 
 export function methodName(

@@ -8,34 +8,26 @@ import {
 import { DiscoveryService } from '@nestjs/core';
 import { LockUsageError } from '../common/errors.js';
 import { runOutsideLocks } from '../locking/context.js';
-import type { Engine } from '../locking/engine.js';
 import { Candidate } from './candidate.js';
 import { SYNCHRONOUS } from './distributed-lock.decorator.js';
 import { LockService } from './lock.service.js';
 import { synchronous } from './locked-call.js';
+import { engineOf, SERVICE } from './running-apps.js';
 import { leadersOf } from './while-leader.decorator.js';
 
 type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
-// The testing module and the real one it stands in for share an engine, and only one may start the leaders.
-const explored = new WeakSet<Engine>();
-
-/** Looks through the application at boot, for methods that cannot be locked and for leaders to start. */
+/** Looks through the application at boot, for set-ups that cannot work and for leaders to start. */
 @Injectable()
 export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy {
   private readonly candidates: Candidate[] = [];
 
-  constructor(
-    @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
-    @Inject(LockService) private readonly locks: LockService,
-  ) {}
+  constructor(@Inject(DiscoveryService) private readonly discovery: DiscoveryService) {}
 
   onModuleInit(): void {
-    const { engine } = this.locks;
-    if (!engine || explored.has(engine)) return;
-    explored.add(engine);
-
     const providers = this.discovery.getProviders();
+    const services = providers.filter(({ token }) => token === LockService);
+    assertOnlyOneIsGlobal(services);
     // Not controllers: Nest awaits what a handler returns, so nobody there expects a plain value.
     for (const [instance] of instancesOf(providers)) {
       const method = Reflect.getMetadata(SYNCHRONOUS, instance) as string | undefined;
@@ -48,7 +40,8 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
             `@WhileLeader needs a singleton, and ${spec.method} is request-scoped or transient`,
           );
         }
-        this.candidates.push(new Candidate(engine, spec, instance as never));
+        const engine = engineOf((instance as { [SERVICE]?: unknown })[SERVICE] ?? services[0]?.instance);
+        if (engine) this.candidates.push(new Candidate(engine, spec, instance as never));
       }
     }
   }
@@ -61,6 +54,18 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
   onModuleDestroy(): void {
     for (const candidate of this.candidates) candidate.stop();
   }
+}
+
+// By engine, as the testing module and the real one that it stands in for share a service.
+function assertOnlyOneIsGlobal(services: Wrapper[]): void {
+  if (
+    new Set(services.filter(({ host }) => host?.isGlobal).map(({ instance }) => engineOf(instance))).size < 2
+  )
+    return;
+  throw new LockUsageError(
+    'DistributedLockModule.forRoot() is imported more than once, so a nested call could wait for its own caller. ' +
+      'It is global: import it in the root module alone',
+  );
 }
 
 /** Each instance once, however many tokens provide it. */

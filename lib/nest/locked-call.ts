@@ -33,11 +33,7 @@ export class LockedCall {
     if (!grant) return undefined;
     let result: unknown;
     try {
-      const returned = grant.lock.enter(() => this.invoke(), this.route?.inside());
-      if (returned !== undefined && !isThenable(returned) && !isObservable(returned) && !this.route) {
-        throw synchronous(this.spec.method);
-      }
-      result = await returned;
+      result = await grant.lock.enter(() => this.invokeAsync(), this.route?.inside());
     } finally {
       await grant.leave();
     }
@@ -115,6 +111,14 @@ export class LockedCall {
 
   private invoke(): unknown {
     return this.method.apply(this.instance, this.args);
+  }
+
+  private invokeAsync(): unknown {
+    const returned = this.invoke();
+    // A query builder starts when `then` is called, and that has to happen in the lock's context.
+    if (isThenable(returned)) return Promise.resolve(returned);
+    if (returned === undefined || isObservable(returned) || this.route) return returned;
+    throw synchronous(this.spec.method);
   }
 
   /** Undefined if the call is skipped. */

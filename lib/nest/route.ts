@@ -23,8 +23,9 @@ export class Route {
     return currentFrame()?.baggage as Route | undefined;
   }
 
+  /** For the method's body, or for the next `@DistributedLock` on the same handler. */
   inside(): Route {
-    return new Route(undefined, this.request, undefined);
+    return new Route(this.spec?.inner, this.request, this.signal);
   }
 
   hold(lock: HeldLock): void {

@@ -1,12 +1,26 @@
+import { Inject } from '@nestjs/common';
 import { LockUsageError } from '../common/errors.js';
-import type { Engine } from '../locking/engine.js';
-import type { LockService } from './lock.service.js';
+import { Engine } from '../locking/engine.js';
+import { LockService } from './lock.service.js';
 
 /** The property through which an instance gets its `LockService`. Nest prints the name when it has none to give. */
-export const SERVICE = Symbol.for('LockService of @DistributedLock: import DistributedLockModule.forRoot()');
+export const SERVICE = Symbol.for('LockService for a lock decorator: import DistributedLockModule.forRoot()');
 
 const booting = new Set<Engine>();
 const running = new Set<Engine>();
+
+/** Has Nest inject the service into the instances of a decorated method's class. */
+export function injectService(prototype: object): void {
+  if (Reflect.hasMetadata(SERVICE, prototype)) return;
+  Inject(LockService)(prototype, SERVICE);
+  Reflect.defineMetadata(SERVICE, true, prototype);
+}
+
+/** Undefined for a mock, even one that makes up every property. */
+export function engineOf(service: unknown): Engine | undefined {
+  const engine = (service as Partial<LockService> | undefined)?.engine;
+  return engine instanceof Engine ? engine : undefined;
+}
 
 export function markApp(engine: Engine, state: 'booting' | 'running' | 'stopped'): void {
   booting.delete(engine);
@@ -18,7 +32,8 @@ export function markApp(engine: Engine, state: 'booting' | 'running' | 'stopped'
 /** The engine for a decorated method's instance: the one injected into it, or else that of the only app. */
 export function engineFor(instance: unknown, method: string): Engine {
   const service = (instance as { [SERVICE]?: LockService } | undefined)?.[SERVICE];
-  if (service?.engine) return service.engine;
+  const injected = engineOf(service);
+  if (injected) return injected;
   // An app that failed to boot never says so, so those count only while none runs.
   const [only, ...others] = running.size > 0 ? running : booting;
   if (!service && only && others.length === 0) return only;

@@ -2,18 +2,20 @@ import {
   type BeforeApplicationShutdown,
   Inject,
   Injectable,
+  type OnApplicationBootstrap,
   type OnApplicationShutdown,
-  type OnModuleInit,
 } from '@nestjs/common';
 import { LockService } from './lock.service.js';
-import { markApp } from './running-apps.js';
+import { engineOf, markApp } from './running-apps.js';
 
 /** Ties the timing wheel, which renews held locks, and the connection to the application's life. */
 @Injectable()
-export class WatchdogService implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
+export class WatchdogService
+  implements OnApplicationBootstrap, BeforeApplicationShutdown, OnApplicationShutdown
+{
   constructor(@Inject(LockService) private readonly locks: LockService) {
-    // `engine` is missing where a test has replaced the service with a mock.
-    if (locks.engine) markApp(locks.engine, 'booting');
+    const engine = engineOf(locks);
+    if (engine) markApp(engine, 'booting');
   }
 
   /** Whether the wheel's timer is set. It stops by itself while no lock is held or awaited. */
@@ -26,20 +28,21 @@ export class WatchdogService implements OnModuleInit, BeforeApplicationShutdown,
     return this.locks.engine.holds.keyCount;
   }
 
-  onModuleInit(): void {
-    const { engine } = this.locks;
+  // An earlier lock connects by itself. Otherwise a boot that fails leaves no socket to keep the process alive.
+  onApplicationBootstrap(): void {
+    const engine = engineOf(this.locks);
     if (!engine) return;
     markApp(engine, 'running');
     engine.store.open();
   }
 
   beforeApplicationShutdown(): void {
-    this.locks.engine?.drain();
+    engineOf(this.locks)?.drain();
   }
 
   // The last hook, as requests that Nest drains before it still need their locks.
   async onApplicationShutdown(): Promise<void> {
-    const { engine } = this.locks;
+    const engine = engineOf(this.locks);
     if (!engine) return;
     await engine.close();
     markApp(engine, 'stopped');

@@ -3,7 +3,8 @@ import { type Keys, parseKey } from '../locking/keys.js';
 import { LockUsageError } from '../common/errors.js';
 import type { Lock } from '../locking/lock.js';
 import { type CallOptions, type LockOptions, readOptions } from '../locking/options.js';
-import { methodName } from './lock-spec.js';
+import { inMethod, methodName } from './lock-spec.js';
+import { injectService } from './running-apps.js';
 
 export type WhileLeaderOptions = Pick<LockOptions, 'fencing' | 'name'>;
 
@@ -31,13 +32,15 @@ export function WhileLeader(
 ) => void {
   return (target, property, descriptor) => {
     const method = methodName(target, property, 'WhileLeader', descriptor);
-    if (typeof target === 'function' || parseKey(key).includes('#{')) {
+    if (typeof target === 'function' || inMethod(method, () => parseKey(key)).includes('#{')) {
       throw new LockUsageError(
         `@WhileLeader on ${method} needs an instance method and a key without placeholders`,
         { key },
       );
     }
-    const parsed = readOptions(new OptionReader(options ?? {}, ['fencing', 'name'], { key }));
+    const parsed = inMethod(method, () =>
+      readOptions(new OptionReader(options ?? {}, ['fencing', 'name'], { key })),
+    );
     const spec: LeaderSpec = {
       property,
       method,
@@ -46,6 +49,7 @@ export function WhileLeader(
     };
     const others = leadersOf(target).filter((other) => other.property !== property);
     Reflect.defineMetadata(LEADERS, [...others, spec], target);
+    injectService(target);
   };
 }
 

@@ -4,7 +4,7 @@ import { LockUsageError } from '../common/errors.js';
 import { Engine } from '../locking/engine.js';
 import { parseKey } from '../locking/keys.js';
 import { type LockOptions, parseOptions } from '../locking/options.js';
-import { type LockSettings, parseSettings } from '../locking/settings.js';
+import { type LockSettings, parseSettings, type Settings } from '../locking/settings.js';
 import { LOG_CONTEXT } from '../nest/engine-factory.js';
 import { LockService } from '../nest/lock.service.js';
 import { SERVICE } from '../nest/running-apps.js';
@@ -19,6 +19,7 @@ export class LockTestKit {
   private readonly store = new MemoryStore();
   private readonly engines: Engine[] = [];
   private readonly takenKeys: string[] = [];
+  private application: LockSettings = {};
 
   /** `shutdownTimeout` defaults to 0 here, so that a lock that a test leaves held does not delay its end. */
   constructor(private readonly options: LockSettings = {}) {
@@ -41,10 +42,9 @@ export class LockTestKit {
 
   /** Another service on the same store, as a second replica of the application would have. */
   replica(): LockService {
-    const settings = parseSettings({ shutdownTimeout: 0, ...this.options });
     // A process that only holds locks in memory has no reason to stay alive for them.
     const wheel = new TimingWheel(() => engine.waits.size > 0 || engine.phase === 'closing');
-    const engine: Engine = new Engine(settings, this.store, wheel, new Logger(LOG_CONTEXT));
+    const engine: Engine = new Engine(this.settings(), this.store, wheel, new Logger(LOG_CONTEXT));
     engine.events.events$.subscribe(
       (event) => event.type === 'acquired' && this.takenKeys.push(...event.keys),
     );
@@ -88,7 +88,12 @@ export class LockTestKit {
   /** @internal Takes on the options of the real module. The kit's own win. */
   standIn(application: LockSettings): LockService {
     parseSettings(application);
-    this.locks.engine.settings = parseSettings({ ...application, shutdownTimeout: 0, ...this.options });
+    this.application = application;
+    this.locks.engine.settings = this.settings();
     return this.locks;
+  }
+
+  private settings(): Settings {
+    return parseSettings({ ...this.application, shutdownTimeout: 0, ...this.options });
   }
 }

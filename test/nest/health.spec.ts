@@ -1,0 +1,79 @@
+import { Controller, Get } from '@nestjs/common';
+import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
+import { LockHealthIndicator } from '../../lib/health/index.js';
+import { startRedis } from '../../tooling/redis/index.js';
+import { until } from '../support/async.js';
+import { useRedisApps } from '../support/nest.js';
+
+const world = useRedisApps();
+
+@Controller('health')
+class HealthController {
+  constructor(
+    private readonly health: HealthCheckService,
+    private readonly locks: LockHealthIndicator,
+  ) {}
+
+  @Get()
+  @HealthCheck()
+  check() {
+    return this.health.check([() => this.locks.isHealthy()]);
+  }
+}
+
+function serve(options?) {
+  const metadata = {
+    imports: [TerminusModule],
+    controllers: [HealthController],
+    providers: [LockHealthIndicator],
+  };
+  return world.serve('express', metadata, { options });
+}
+
+test('is up, with counts, and leaves neither a key nor an event behind', async () => {
+  const { app, get, locks } = await serve();
+  await locks.acquire('a');
+  const events: unknown[] = [];
+  locks.events$.subscribe((event) => events.push(event));
+  expect(await get('/health')).toMatchObject({
+    status: 200,
+    body: { info: { locks: { status: 'up', heldKeys: 1, waiters: 0 } } },
+  });
+  expect(await app.get(LockHealthIndicator).isHealthy('redis')).toMatchObject({ redis: { status: 'up' } });
+  expect(await world.held()).toEqual(['a']);
+  expect(events).toEqual([]);
+});
+
+test('is down while Redis refuses writes, hangs or is dead, and shows no password', async () => {
+  const redis = await startRedis({ password: 'hunter2' });
+  try {
+    const { get } = await serve({ redis: redis.url, storeTimeout: 500 });
+    const faults = [
+      [
+        () => redis.admin.config('SET', 'min-replicas-to-write', 1),
+        () => redis.admin.config('SET', 'min-replicas-to-write', 0),
+      ],
+      [redis.pause, redis.resume],
+      [redis.kill, redis.start],
+    ];
+    for (const [cause, mend] of faults) {
+      await cause!();
+      const response = await get('/health');
+      expect(response).toMatchObject({
+        status: 503,
+        body: { error: { locks: { status: 'down', message: expect.any(String) } } },
+      });
+      expect(response.text).not.toContain('hunter2');
+      await mend!();
+      await until(async () => (await get('/health')).status === 200);
+    }
+  } finally {
+    await redis.stop();
+  }
+});
+
+test('is down after shutdown', async () => {
+  const { app } = await serve();
+  await app.close();
+  expect(await app.get(LockHealthIndicator).isHealthy()).toMatchObject({ locks: { status: 'down' } });
+});
