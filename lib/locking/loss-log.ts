@@ -30,6 +30,7 @@ export class LossLog implements Timed {
 
   flush(): void {
     if (!this.first) return;
+    this.scheduler.cancel(this.timer);
     const others = this.count > 1 ? ` (and ${this.count - 1} more locks were lost)` : '';
     const line = this.first.lostError().message + others;
     this.first = undefined;

@@ -5,7 +5,7 @@ import type { MemoryStore } from '../../lib/store/memory/memory-store.js';
 import { track } from '../support/async.js';
 import { type Request, routedStore, serviceOn } from '../support/routed-store.js';
 import { History, pause } from './history.js';
-import { KEYS, type Program, programs, runs, TIMEOUT } from './program.js';
+import { KEYS, programs, runs, TIMEOUT } from './program.js';
 import { brokenRules, isIdle } from './rules.js';
 
 type Fault = 'none' | 'request lost' | 'reply lost' | 'runs twice';
@@ -43,10 +43,14 @@ class Network {
   }
 }
 
-async function check(program: Program, watchdogTimeout: number, delays: number[], faults?: Fault[]) {
+async function check({ program, watchdogTimeout, delays, faults, closeAfter }: any) {
   const network = new Network(delays, faults);
   const store = routedStore((request) => void network.carry(request));
-  const services = [0, 1].map(() => serviceOn(store, { watchdogTimeout }));
+  const services = [0, 1].map(() => serviceOn(store, { watchdogTimeout, shutdownTimeout: '30s' }));
+  const closes = closeAfter !== undefined;
+  const closed = track(
+    closes ? pause(closeAfter).then(() => services[0]!.engine.close()) : Promise.resolve(),
+  );
   const remove = async (key) => {
     const owners = holdersOf(store, key).map(({ owner }) => owner);
     store.clear(key);
@@ -66,6 +70,7 @@ async function check(program: Program, watchdogTimeout: number, delays: number[]
   try {
     if (!(await passUntil(() => finished.settled))) broken.push('a call never ended');
     if (!(await passUntil(() => services.every(isIdle)))) broken.push('a hold or a wait was left');
+    if (!(await passUntil(() => closed.settled))) broken.push('the shutdown never ended');
     // Past every `holdAtLeast`, but short of most leases.
     await jest.advanceTimersByTimeAsync(50);
     if (KEYS.some((key) => !store.change(key, (lock) => lock.idle)))
@@ -73,10 +78,9 @@ async function check(program: Program, watchdogTimeout: number, delays: number[]
     // The log of losses waits for up to ten seconds.
     jest.advanceTimersByTime(11_000);
     if (jest.getTimerCount() > 0) broken.push('a timer was left');
-    expect([...new Set([...broken, ...brokenRules(history, { faults: !!faults })])]).toEqual([]);
+    expect([...new Set([...broken, ...brokenRules(history, { faults: !!faults, closes })])]).toEqual([]);
     return history;
   } finally {
-    await Promise.all(services.map(({ engine }) => engine.close()));
     jest.clearAllTimers();
   }
 }
@@ -96,60 +100,32 @@ function* wrongDepths(store: MemoryStore, { calls }: History) {
   }
 }
 
-const watchdogTimeouts = fc.constantFrom(30_000, 200);
-const delays = fc.array(fc.nat(4), { minLength: 1, maxLength: 7 });
 const faults = fc.array(
   fc.constantFrom<Fault>('none', 'none', 'none', 'request lost', 'reply lost', 'runs twice'),
-  {
-    maxLength: 60,
-    size: 'max',
-  },
+  { maxLength: 60, size: 'max' },
 );
+
+function forAll(name: string, inputs: object, alsoExpect = (_: History) => {}) {
+  const scenarios = fc.record({
+    watchdogTimeout: fc.constantFrom(30_000, 200),
+    delays: fc.array(fc.nat(4), { minLength: 1, maxLength: 7 }),
+    ...inputs,
+  });
+  const property = fc.asyncProperty(scenarios, (scenario) => check(scenario).then(alsoExpect));
+  it(name, () => fc.assert(property, runs(100)), TIMEOUT);
+}
 
 beforeEach(() => void jest.useFakeTimers());
 afterEach(() => void jest.useRealTimers());
 
 describe.each([{ leases: false }, { leases: true }])('random calls, with leases: $leases', ({ leases }) => {
-  it(
-    'keep the rules of ownership',
-    async () => {
-      const property = fc.asyncProperty(
-        programs({ leases }),
-        watchdogTimeouts,
-        delays,
-        async (...input) => void (await check(...input)),
-      );
-      await fc.assert(property, runs(100));
-    },
-    TIMEOUT,
-  );
-
-  it(
-    'keep them when operations fail, run twice and overtake each other',
-    async () => {
-      const property = fc.asyncProperty(
-        programs({ leases }),
-        watchdogTimeouts,
-        delays,
-        faults,
-        async (...input) => void (await check(...input)),
-      );
-      await fc.assert(property, runs(100));
-    },
-    TIMEOUT,
-  );
-
-  it(
+  const program = programs({ leases });
+  forAll('keep the rules of ownership', { program });
+  forAll('keep them when operations fail, run twice and overtake each other', { program, faults });
+  forAll('keep them while one service shuts down', { program, closeAfter: fc.nat(80) });
+  forAll(
     'all get their turn if they wait, without having to poll',
-    async () => {
-      const property = fc.asyncProperty(
-        programs({ leases, patient: true }),
-        watchdogTimeouts,
-        delays,
-        async (...input) => expect((await check(...input)).longestLull).toBeLessThan(500),
-      );
-      await fc.assert(property, runs(100));
-    },
-    TIMEOUT,
+    { program: programs({ leases, patient: true }) },
+    ({ longestLull }) => expect(longestLull).toBeLessThan(500),
   );
 });

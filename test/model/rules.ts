@@ -3,9 +3,14 @@ import type { LockService } from '../../lib/index.js';
 import { type Call, type History, WorkError } from './history.js';
 import { KEYS, PERMITS } from './program.js';
 
-/** The rules that the history broke. With `faults`, the store's operations failed or ran twice at times. */
-export function brokenRules(history: History, { faults = false } = {}): string[] {
-  return [...exclusion(history), ...ownership(history), ...tokens(history), ...outcomes(history, faults)];
+/** With `faults`, the store's operations failed or ran twice at times. With `closes`, the first service shut down. */
+export function brokenRules(history: History, { faults = false, closes = false } = {}): string[] {
+  return [
+    ...exclusion(history),
+    ...ownership(history),
+    ...tokens(history),
+    ...outcomes(history, faults, closes),
+  ];
 }
 
 function* exclusion(history: History) {
@@ -62,7 +67,7 @@ function* tokens(history: History) {
   }
 }
 
-function* outcomes(history: History, faults: boolean) {
+function* outcomes(history: History, faults: boolean, closes: boolean) {
   const leased = history.calls.some(({ plan }) => plan.leaseTime !== undefined);
   for (const call of history.calls) {
     const { plan, error, lock } = call;
@@ -80,7 +85,7 @@ function* outcomes(history: History, faults: boolean) {
       case 'LOCK_BUSY':
         return !lock && plan.waitTime < Infinity;
       case 'LOCK_UNAVAILABLE':
-        return !lock && faults;
+        return !lock && (faults || (closes && call.service === 0));
       case 'LOCK_USAGE':
         return around(call, error.key).some(
           ({ plan: { mode } }) =>

@@ -174,6 +174,17 @@ it('renews in memory while fake timers advance synchronously', async () => {
   expect(lock.held).toBe(true);
 });
 
+it('leaves no timer once the log of losses has been flushed', async () => {
+  const { a } = start();
+  for (const key of ['first', 'second']) {
+    await a.acquire(key);
+    await a.forceRelease(key);
+    a.engine.losses.flush();
+  }
+  await pass(200);
+  expect(jest.getTimerCount()).toBe(0);
+});
+
 it('releases once when a loss listener releases too', async () => {
   const { a, sent } = start();
   const done = gate();
