@@ -59,7 +59,9 @@ export class KeyTemplate {
 
   private fill({ text, fromRequest, path }: Placeholder, { args, request }: KeySources): string {
     if (fromRequest && !request) {
-      this.misuse(`has ${text}, but this call has no HTTP request; read an argument instead, as in #{0}`);
+      this.misuse(
+        `has ${text}, but this call has no HTTP request from a locked route; read an argument instead, as in #{0}`,
+      );
     }
     let value: unknown = fromRequest ? request : args;
     for (const name of path) value = (value as Record<string, unknown> | null | undefined)?.[name];

@@ -1,8 +1,8 @@
 import { type DynamicModule, Inject, type NestModule, type Provider } from '@nestjs/common';
 import { APP_FILTER } from '@nestjs/core';
+import { HookOrderModule } from './hook-order.module.js';
 import { LockErrorFilter } from './lock-error.filter.js';
 import { LockService } from './lock.service.js';
-import { OutermostModule } from './outermost.module.js';
 import { WatchdogService } from './watchdog.service.js';
 
 // Nest prints the name when the module is imported as a bare class.
@@ -33,7 +33,7 @@ export function withCore({
   ];
   return {
     ...rest,
-    imports: [OutermostModule, ...imports],
+    imports: [HookOrderModule, ...imports],
     providers: [...providers, ...core],
     exports: [LockService, WatchdogService, ...exports],
   };

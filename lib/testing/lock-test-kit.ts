@@ -72,6 +72,8 @@ export class LockTestKit {
     if (holds.length === 0) throw new LockUsageError('lose found nobody holding it', { key });
     this.store.clear(key);
     for (const hold of holds) hold.lose('removed');
+    // Logged now, as a timer that is pending when the test switches its timers would stall the wheel.
+    for (const engine of this.engines) engine.losses.flush();
   }
 
   /** Calls fail at once with `LockUnavailableError`, and renewals fail, until the function that it returns is called. */

@@ -79,6 +79,11 @@ class Shop {
     return [await world.depth(`item:${id}`), await this.stock.depth(id)];
   }
 
+  @Get('undecorated/:id')
+  undecorated(@Param('id') id: string) {
+    return this.stock.depth(id);
+  }
+
   @Get('stacked/:id')
   @DistributedLock('outer')
   @DistributedLock('inner:#{params.id}', { onBusy: 'skip' })
@@ -141,6 +146,12 @@ describe.each(PLATFORMS)('on %s', (platform) => {
 
   test('the handler holds once, and a service under it reads the request and re-enters', async () => {
     expect((await (await serve()).get('/nested/4')).body).toEqual([1, 2]);
+  });
+
+  test('a service under an undecorated route cannot read the request, and the log says so', async () => {
+    const { get, logs } = await serve();
+    expect(await get('/undecorated/4')).toMatchObject({ status: 500, body: { code: 'LOCK_USAGE' } });
+    expect(errorsIn(logs)).toEqual([expect.stringContaining('from a locked route; read an argument')]);
   });
 
   test('a skipped handler answers with an empty body', async () => {

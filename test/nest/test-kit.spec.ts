@@ -146,6 +146,7 @@ test('a kit that has run on real timers goes on under fake ones, and back', asyn
   const debit = failure(wallets.debit('a'));
   await jest.advanceTimersByTimeAsync(60);
   expect(await debit).toBeInstanceOf(LockBusyError);
+  await failure(wallets.debit('b', () => kit.lose('wallet:b')));
   jest.useRealTimers();
   await expect(wallets.debit('a')).rejects.toThrow(LockBusyError);
 });
