@@ -72,7 +72,7 @@ describeWithBinary('with one replica', () => {
   });
 
   it('renewals that are not acknowledged do not count, and the outage is logged once', async () => {
-    const { locks, logs } = await start({ watchdogTimeout: 1500 });
+    const { locks, logs } = await start({ watchdogTimeout: '3s' }, 100);
     const held = await Promise.all(times(20, () => locks.acquire(uniqueKey())));
     link.silence();
     for (const { signal } of held) {

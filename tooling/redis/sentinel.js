@@ -7,7 +7,8 @@ import { until } from './until.js';
 const NAME = 'primary';
 const SENTINEL_COUNT = 3;
 const QUORUM = 2;
-const DOWN_AFTER = 1000;
+// After a switch a sentinel may take a second to connect to the new master, which must not count as its death.
+const DOWN_AFTER = 2000;
 const FAILOVER_TIMEOUT = 2000;
 const PATIENCE = 45_000;
 const WORTH_RETRYING = /NOGOODSLAVE|INPROG/;
