@@ -31,6 +31,7 @@ function assertLocksWork(output) {
     busyBelowRoute: 409,
     isBusyError: true,
     afterRelease: null,
+    leader: ['bootstrapped', 'leads', 'destroyed after the abort'],
   });
 }
 

@@ -1,11 +1,16 @@
 // Uses the lock as an application would, prints what it saw, and must then end by itself.
+import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { LockBusyError, LockService } from 'nestjs-distributed-lock';
 import { AppModule, Wallets } from './app.module.js';
+import { Leader, LeaderModule } from './leader.module.js';
+
+@Module({ imports: [AppModule, LeaderModule] })
+class RootModule {}
 
 async function main() {
-  const app = await NestFactory.create(AppModule, new ExpressAdapter(), { logger: ['error', 'warn'] });
+  const app = await NestFactory.create(RootModule, new ExpressAdapter(), { logger: ['error', 'warn'] });
   await app.listen(0, '127.0.0.1');
   const url = await app.getUrl();
   const get = (path: string) => fetch(url + path, { headers: { connection: 'close' } });
@@ -21,9 +26,14 @@ async function main() {
   await lock.release();
   const afterRelease = await locks.inspect('wallet:c');
 
+  const { leads, steps: leader } = app.get(Leader);
+  await leads;
+
   await app.close();
   const isBusyError = busyError instanceof LockBusyError;
-  console.log(JSON.stringify({ balances, reentry, busyRoute, busyBelowRoute, isBusyError, afterRelease }));
+  console.log(
+    JSON.stringify({ balances, reentry, busyRoute, busyBelowRoute, isBusyError, afterRelease, leader }),
+  );
 }
 
 void main();
