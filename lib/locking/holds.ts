@@ -1,10 +1,11 @@
+import { ChurnMap } from '../common/churn-map.js';
 import { isSole } from '../common/mode.js';
 import { Queue } from '../common/queue.js';
 import type { Hold } from './hold.js';
 
 /** The holds of this process, by key, from their grant until they are lost or their release is answered. */
 export class Holds {
-  private readonly byKey = new Map<string, Queue<Hold>>();
+  private readonly byKey = new ChurnMap<string, Queue<Hold>>();
 
   get keyCount(): number {
     return this.byKey.size;
@@ -19,7 +20,7 @@ export class Holds {
   }
 
   all(): Hold[] {
-    return [...this.byKey.values()].flatMap((holds) => holds.toArray());
+    return this.byKey.values().flatMap((holds) => holds.toArray());
   }
 
   add(hold: Hold): void {

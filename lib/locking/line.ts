@@ -1,3 +1,4 @@
+import type { ChurnMap } from '../common/churn-map.js';
 import { now } from '../common/clock.js';
 import { isSole } from '../common/mode.js';
 import { Queue } from '../common/queue.js';
@@ -43,7 +44,7 @@ export class Line implements Timed, WatchListener {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly registry: Map<string, Line>,
+    private readonly registry: ChurnMap<string, Line>,
     private readonly name: string,
   ) {}
 

@@ -1,11 +1,12 @@
+import { ChurnMap } from '../common/churn-map.js';
 import type { Claim } from '../store/lock-store.js';
 import { Line } from './line.js';
 import type { Runtime } from './runtime.js';
 
 /** The lines of this process. A line exists only while somebody stands in it. */
 export class Lines {
-  private readonly exclusives = new Map<string, Line>();
-  private readonly others = new Map<string, Line>();
+  private readonly exclusives = new ChurnMap<string, Line>();
+  private readonly others = new ChurnMap<string, Line>();
 
   constructor(private readonly runtime: Runtime) {}
 

@@ -1,22 +1,28 @@
 import { addAbortListener } from 'node:events';
+import { Queue } from '../common/queue.js';
 import type { Wait } from './wait.js';
+
+/** A wait's link in the list of all waits. Its own links are for its line. */
+export interface Place {
+  readonly wait: Wait;
+  previous: Place | undefined;
+  next: Place | undefined;
+}
 
 /** Every wait under way, so that a signal or the shutdown can end it. */
 export class Waits {
-  private readonly waits = new Set<Wait>();
+  size = 0;
+  private readonly places = new Queue<Place>();
   // One listener per signal: an EventTarget gets slow with many, and warns of a leak.
   private readonly bySignal = new Map<AbortSignal, { waits: Set<Wait>; listener: Disposable }>();
 
-  get size(): number {
-    return this.waits.size;
-  }
-
   all(): Wait[] {
-    return [...this.waits];
+    return this.places.toArray().map(({ wait }) => wait);
   }
 
   add(wait: Wait): void {
-    this.waits.add(wait);
+    this.size++;
+    this.places.add(wait.place);
     const { signal } = wait.call;
     if (!signal) return;
     const known = this.bySignal.get(signal);
@@ -27,7 +33,8 @@ export class Waits {
   }
 
   remove(wait: Wait): void {
-    this.waits.delete(wait);
+    this.size--;
+    this.places.remove(wait.place);
     const { signal } = wait.call;
     if (!signal) return;
     const { waits, listener } = this.bySignal.get(signal)!;

@@ -23,6 +23,8 @@ const LONGEST_RESEND_DELAY = 400;
 export class Batch implements Command, Timed {
   entries: Entry[] = [];
   settled = false;
+  previous: Batch | undefined = undefined;
+  next: Batch | undefined = undefined;
   private readonly timer: Timer = new Timer(this);
   private deadline = Infinity;
   /** When the send that is under way began. */

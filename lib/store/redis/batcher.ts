@@ -1,3 +1,4 @@
+import { Queue } from '../../common/queue.js';
 import type { Scheduler } from '../../common/timer.js';
 import { type Answer, StoreError } from '../lock-store.js';
 import { Batch, type Entry } from './batch.js';
@@ -11,8 +12,8 @@ const MOST_PER_BATCH = 128;
 
 /** Gathers the operations of one tick into script calls on one connection: one call per script and slot. */
 export class Batcher {
-  private readonly filling = new Map<number, Batch>();
-  private readonly unsettled = new Set<Batch>();
+  private filling = new Map<number, Batch>();
+  private readonly unsettled = new Queue<Batch>();
   /** Held here while the connection is down, so that nothing is sent after its caller was told that it failed. */
   private readonly parked = new Set<Batch>();
   private readonly replication: Replication | undefined;
@@ -61,7 +62,7 @@ export class Batcher {
     this.closed = new StoreError('the application has shut down', 'refused', false);
     this.connection.close();
     this.filling.clear();
-    for (const batch of this.unsettled) batch.fail(this.closed);
+    for (const batch of this.unsettled.toArray()) batch.fail(this.closed);
   }
 
   transmit(batch: Batch): void {
@@ -85,7 +86,7 @@ export class Batcher {
   }
 
   forget(batch: Batch): void {
-    this.unsettled.delete(batch);
+    this.unsettled.remove(batch);
     this.parked.delete(batch);
   }
 
@@ -105,7 +106,7 @@ export class Batcher {
   // Under load it pays to let the other requests of this turn of the event loop join in.
   private flushSoon(): void {
     this.flushing = true;
-    if (this.unsettled.size === 0) process.nextTick(this.flush);
+    if (!this.unsettled.first) process.nextTick(this.flush);
     else setImmediate(this.flush);
   }
 
@@ -117,6 +118,7 @@ export class Batcher {
 
   private readonly sendFilling = (): void => {
     for (const batch of this.filling.values()) batch.send();
-    this.filling.clear();
+    // Not `clear()`, which links the old table to the new one and so keeps finished batches from being collected.
+    this.filling = new Map();
   };
 }
