@@ -1,7 +1,7 @@
 -- Takes an exclusive lock.
 --
 -- Keys:   lock, token counter (only with fencing)
--- Args:   owner, lease, retention of the counter
+-- Args:   owner, lease, retention of the counter (only with fencing)
 -- Reply:  the token or 0 when granted; else minus the time after which to try again
 --- @include "includes/batch"
 --- @include "includes/busy"

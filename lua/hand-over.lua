@@ -1,13 +1,13 @@
 -- Passes an exclusive lock to the next caller in the same process. It is never free, so nobody is woken.
 --
 -- Keys:   lock, token counter (only with fencing)
--- Args:   next owner, lease, retention of the counter, previous owner
+-- Args:   previous owner, next owner, lease, retention of the counter (only with fencing)
 -- Reply:  the token or 0, or -1 when the previous owner did not hold it
 --- @include "includes/batch"
 --- @include "includes/prolong"
 --- @include "includes/token"
 
-return run_batch(function(keys, owner, lease, retention, previous)
+return run_batch(function(keys, previous, owner, lease, retention)
   local lock = keys[1]
   local held, handed = unpack(redis.call('HMGET', lock, previous, owner))
   if not held and not handed then

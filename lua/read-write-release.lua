@@ -1,7 +1,7 @@
 -- Ends all reads and writes of an owner, or its wait, and wakes those who can go on.
 --
 -- Keys:   lock, waiting writers, waiting readers, invited readers
--- Args:   owner, time for which the key stays taken (mostly 0), channel, scope of the read keys
+-- Args:   owner, channel, time for which the key stays taken (mostly 0), scope of the read keys
 -- Reply:  0, or -1 when the owner did not hold it
 --- @include "includes/batch"
 --- @include "includes/publish"
@@ -12,7 +12,7 @@
 -- Longer than a waiter's poll, so that a reader who missed the message still gets its turn.
 local INVITATION = 1500
 
-return run_batch(function(keys, owner, keep, channel, scope)
+return run_batch(function(keys, owner, channel, keep, scope)
   local lock, writers, readers, invited = unpack(keys)
   local writing, reads = unpack(redis.call('HMGET', lock, owner .. ':write', owner))
   local function time_left(reader, count)

@@ -1,13 +1,13 @@
 -- Frees an exclusive lock, whatever its count, and wakes the waiters.
 --
 -- Keys:   lock
--- Args:   owner, time for which the key stays taken (mostly 0), channel
+-- Args:   owner, channel, time for which the key stays taken (mostly 0)
 -- Reply:  the number of listeners, or -1 when the owner did not hold it
 --- @include "includes/batch"
 --- @include "includes/publish"
 --- @include "includes/shorten"
 
-return run_batch(function(keys, owner, keep, channel)
+return run_batch(function(keys, owner, channel, keep)
   local lock = keys[1]
   -- The owner is the only field, so the key goes with it.
   if redis.call(keep == '0' and 'HDEL' or 'HEXISTS', lock, owner) == 0 then

@@ -1,14 +1,14 @@
 -- Returns a permit and wakes the waiters. The key goes with the last.
 --
 -- Keys:   lock
--- Args:   owner, time for which the permit stays taken (mostly 0), channel
+-- Args:   owner, channel, time for which the permit stays taken (mostly 0)
 -- Reply:  0, or -1 when the owner did not hold it
 --- @include "includes/batch"
 --- @include "includes/permits"
 --- @include "includes/publish"
 --- @include "includes/sweep"
 
-return run_batch(function(keys, owner, keep, channel)
+return run_batch(function(keys, owner, channel, keep)
   local lock = keys[1]
   local own = redis.call('HGET', lock, owner)
   if not own then

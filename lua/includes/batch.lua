@@ -1,24 +1,39 @@
 -- Every script carries a batch of operations of one kind.
 --
 -- KEYS     the keys of each operation in turn
--- ARGV[1]  the number of operations
--- ARGV[2]  PUBLISH or SPUBLISH
--- ARGV...  the arguments of each operation in turn
+-- ARGV[1]  PUBLISH or SPUBLISH
+-- ARGV[2]  the number of operations
 --
--- Returns one reply per operation. An operation that fails replies with its error as text and spoils no other.
+-- A lone operation's arguments follow, and its reply is the script's. Several reply with a list, and go on with
+--
+-- ARGV[3]  how many arguments differ between them. Those come first in an operation's arguments.
+-- ARGV...  the differing arguments of each operation in turn, and then the others once
+--
+-- An operation that fails replies with its error as text and spoils no other.
 -- Any operation can arrive twice, or late, so none may depend on running once.
+local function reply_of(ok, reply)
+  if ok then
+    return reply
+  end
+  return type(reply) == 'table' and reply.err or tostring(reply)
+end
+
 local function run_batch(operation)
-  local count = tonumber(ARGV[1])
-  local key_count, arg_count = #KEYS / count, (#ARGV - 2) / count
-  local replies = {}
-  for i = 1, count do
-    local last_key, last_arg = i * key_count, 2 + i * arg_count
-    local keys = { unpack(KEYS, last_key - key_count + 1, last_key) }
-    local ok, reply = pcall(operation, keys, unpack(ARGV, last_arg - arg_count + 1, last_arg))
-    if not ok then
-      reply = type(reply) == 'table' and reply.err or tostring(reply)
+  local KEYS, ARGV, pcall, unpack = KEYS, ARGV, pcall, unpack
+  if ARGV[2] == '1' then
+    return reply_of(pcall(operation, KEYS, unpack(ARGV, 3)))
+  end
+  local count, differing = tonumber(ARGV[2]), tonumber(ARGV[3])
+  local key_count = #KEYS / count
+  local keys, args, replies = {}, { unpack(ARGV, 4 + (count - 1) * differing) }, {}
+  for i = 0, count - 1 do
+    for k = 1, key_count do
+      keys[k] = KEYS[i * key_count + k]
     end
-    replies[i] = reply
+    for a = 1, differing do
+      args[a] = ARGV[3 + i * differing + a]
+    end
+    replies[i + 1] = reply_of(pcall(operation, keys, unpack(args)))
   end
   return replies
 end

@@ -7,6 +7,7 @@ import { closedFault, isReply, replyFault, withoutCommand } from './faults.js';
 import type { Operation } from './modes.js';
 import { ANSWERED } from './outage-log.js';
 import type { Command } from './replication.js';
+import { scriptArguments } from './script-arguments.js';
 import type { Script } from './scripts.js';
 
 export interface Entry {
@@ -52,22 +53,23 @@ export class Batch implements Command, Timed {
   }
 
   toCall(): [name: string, args: string[]] {
-    const { entries, script } = this;
-    const keyCount = entries.length * entries[0]!.operation.keys.length;
-    const args = [this.withSource ? script.source : script.sha, String(keyCount)];
-    for (const { operation } of entries) for (const key of operation.keys) args.push(key);
-    args.push(String(entries.length), this.batcher.connection.sharded ? 'SPUBLISH' : 'PUBLISH');
-    for (const { operation } of entries) for (const arg of operation.args) args.push(arg);
-    return [this.withSource ? 'eval' : 'evalsha', args];
+    const { entries, script, withSource, batcher } = this;
+    const operations = entries.map(({ operation }) => operation);
+    const args = scriptArguments(
+      withSource ? script.source : script.sha,
+      operations,
+      batcher.connection.sharded,
+    );
+    return [withSource ? 'eval' : 'evalsha', args];
   }
 
-  onReplies(replies: unknown[], acknowledged: boolean): void {
+  onReply(scriptReply: unknown, acknowledged: boolean): void {
     if (this.settled) return;
     const { entries, repeated, batcher } = this;
     const unanswered: Entry[] = [];
     this.settle();
     entries.forEach((entry, index) => {
-      const reply = replies[index];
+      const reply = entries.length === 1 ? scriptReply : (scriptReply as unknown[])[index];
       let error: StoreError | undefined;
       if (typeof reply === 'string') {
         error = replyFault(reply, batcher.connection.clustered, true);

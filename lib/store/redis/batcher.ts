@@ -68,7 +68,7 @@ export class Batcher {
   transmit(batch: Batch): void {
     if (this.replication) return this.replication.send(batch);
     this.connection.client.call(...batch.toCall()).then(
-      (replies) => batch.onReplies(replies as unknown[], true),
+      (reply) => batch.onReply(reply, true),
       (error) => batch.onError(error),
     );
   }

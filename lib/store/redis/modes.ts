@@ -27,11 +27,11 @@ export function modeLayouts(names: KeyNames, retention: string): Record<LockMode
     fencing ? [...keys, names.tokenCounter(keys[0]!)] : keys;
 
   const exclusive: ModeLayout = {
-    acquire: (lock, attempt) => ({
-      script: SCRIPTS.acquire,
-      keys: fenced([lock], attempt),
-      args: [attempt.claim.owner, String(attempt.lease), retention],
-    }),
+    acquire: (lock, attempt) => {
+      const args = [attempt.claim.owner, String(attempt.lease)];
+      if (attempt.fencing) args.push(retention);
+      return { script: SCRIPTS.acquire, keys: fenced([lock], attempt), args };
+    },
     update: (lock, owner, lease, { writes, reads }) => ({
       script: SCRIPTS.update,
       keys: [lock],
@@ -40,7 +40,7 @@ export function modeLayouts(names: KeyNames, retention: string): Record<LockMode
     release: (lock, owner, keep) => ({
       script: SCRIPTS.release,
       keys: [lock],
-      args: [owner, keep, names.channel(lock)],
+      args: [owner, names.channel(lock), keep],
     }),
     channel: (lock) => names.channel(lock),
   };
@@ -55,7 +55,7 @@ export function modeLayouts(names: KeyNames, retention: string): Record<LockMode
     release: (lock, owner, keep) => ({
       script: SCRIPTS['fair-release'],
       keys: names.fairKeys(lock),
-      args: [owner, keep, names.channel(lock)],
+      args: [owner, names.channel(lock), keep],
     }),
     channel: (lock, { owner }) => `${names.channel(lock)}:${owner}`,
   };
@@ -81,7 +81,7 @@ export function modeLayouts(names: KeyNames, retention: string): Record<LockMode
     release: (lock, owner, keep) => ({
       script: SCRIPTS['read-write-release'],
       keys: names.readWriteKeys(lock),
-      args: [owner, keep, names.readWriteChannel(lock), names.readScope(lock)],
+      args: [owner, names.readWriteChannel(lock), keep, names.readScope(lock)],
     }),
     channel: (lock) => names.readWriteChannel(lock),
   };

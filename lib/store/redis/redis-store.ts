@@ -89,7 +89,7 @@ export class RedisStore implements LockStore {
 
   handOver(from: Claim, to: Attempt, answer: Answer): void {
     const { keys, args } = this.layouts.exclusive.acquire(this.names.lock(from.key), to);
-    args.push(from.owner);
+    args.unshift(from.owner);
     this.grants.add({ script: SCRIPTS['hand-over'], keys, args }, answer, isGrant);
   }
 

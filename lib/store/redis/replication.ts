@@ -11,7 +11,7 @@ export interface Command {
   readonly settled: boolean;
   /** The command's name and arguments. */
   toCall(): [name: string, args: string[]];
-  onReplies(replies: unknown[], acknowledged: boolean): void;
+  onReply(reply: unknown, acknowledged: boolean): void;
   /** `ran`: the command itself went through, and the error is that of the `WAIT`. */
   onError(error: unknown, ran?: boolean): void;
 }
@@ -55,7 +55,7 @@ export class Replication {
       const command = round[index]!;
       if (outcome.status === 'rejected') command.onError(outcome.reason);
       else if (wait.status === 'rejected') command.onError(wait.reason, true);
-      else command.onReplies(outcome.value as unknown[], wait.value >= count);
+      else command.onReply(outcome.value, wait.value >= count);
     });
   }
 }
