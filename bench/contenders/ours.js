@@ -12,5 +12,6 @@ export async function open({ target }) {
     { logger: ['error', 'warn'] },
   );
   const locks = app.get(LockService);
-  return (key, work, options) => locks.withLock(key, work, options);
+  const withLock = (key, work, options) => locks.withLock(key, work, options);
+  return Object.assign(withLock, { acquire: (key) => locks.acquire(key) });
 }

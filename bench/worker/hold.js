@@ -20,21 +20,29 @@ export function holdCommands(withLock) {
     };
     for (let index = first; index < first + size; index++)
       withLock(`held:${index}`, work).then(settled.tick, fail);
-    waves.push({ gate, settled });
+    waves.push(() => {
+      gate.tick();
+      return settled.done;
+    });
     return entered.done;
   }
 
+  /** Keeps lock objects, with no call suspended in them. */
+  async function acquireWave(first, size) {
+    const keys = Array.from({ length: size }, (_, index) => `held:${first + index}`);
+    const locks = await Promise.all(keys.map(withLock.acquire));
+    waves.push(() => Promise.all(locks.map((lock) => lock.release())));
+  }
+
   return {
-    async hold({ count }) {
-      for (let first = 0; first < count; first += WAVE) await takeWave(first, Math.min(WAVE, count - first));
+    async hold({ count, acquires }) {
+      const take = acquires ? acquireWave : takeWave;
+      for (let first = 0; first < count; first += WAVE) await take(first, Math.min(WAVE, count - first));
       return { failures };
     },
 
     async releaseHeld() {
-      for (const { gate, settled } of waves.splice(0)) {
-        gate.tick();
-        await settled.done;
-      }
+      for (const release of waves.splice(0)) await release();
       return { failures };
     },
   };

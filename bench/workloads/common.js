@@ -6,7 +6,7 @@ export const EVERYONE = [...RENEWING, 'set-nx'];
 
 export const entrantsOf = (contenders) => contenders.map((contender) => ({ name: contender, contender }));
 
-const NODE_WARM_UP_SECONDS = 1;
+const NODE_WARM_UP_SECONDS = 2;
 const JVM_SLICE_SECONDS = 2;
 const MAX_SLICES_PER_JVM = 15;
 const QUIET_JIT_SHARE = 0.1;

@@ -16,7 +16,7 @@ async function holdAndWatch(team, { admin, ...stage }, count, watchRound) {
   const heapBefore = await worker.call('heapBytes');
   const redisBefore = await usedMemory(admin);
 
-  const taking = await timed(() => worker.call('hold', { count }));
+  const taking = await timed(() => worker.call('hold', { count, acquires: team.entrant.acquires }));
   if (taking.result.failures > 0) throw new Error(`could not take ${taking.result.failures} locks`);
   for (let round = 0; round < rounds; round++) team.record(await watchRound(worker));
 
@@ -43,7 +43,10 @@ const MAX_ROUNDS = { redlock: 1, 'node-redisson': 1, redisson: 2 };
 export const held = {
   name: 'held',
   title: '100,000 held locks',
-  entrants: entrantsOf(RENEWING).map((entrant) => ({ ...entrant, maxRounds: MAX_ROUNDS[entrant.name] })),
+  entrants: [
+    ...entrantsOf(RENEWING).map((entrant) => ({ ...entrant, maxRounds: MAX_ROUNDS[entrant.name] })),
+    { name: 'ours-acquire', contender: 'ours', acquires: true, maxRounds: 1 },
+  ],
   baseline: BASELINE,
   rounds: 3,
   figures: {

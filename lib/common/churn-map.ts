@@ -1,4 +1,4 @@
-const DELETIONS_PER_COPY = 512;
+const DELETIONS_PER_COPY = 32;
 const LARGEST_TO_COPY = 2048;
 
 /**
@@ -23,7 +23,7 @@ export class ChurnMap<K, V> {
 
   delete(key: K): void {
     this.map.delete(key);
-    if (++this.deletions < DELETIONS_PER_COPY + this.map.size * 8) return;
+    if (++this.deletions < DELETIONS_PER_COPY + this.map.size * 4) return;
     this.deletions = 0;
     if (this.map.size <= LARGEST_TO_COPY) this.map = new Map(this.map);
   }

@@ -1,12 +1,12 @@
 import { type Timed, Timer } from '../common/timer.js';
 import type { Call } from './call.js';
 import { shuttingDown } from './failures.js';
-import type { Place } from './waits.js';
+import { Place } from './waits.js';
 
 /** A call's wait for one key. It ends once: with a level, as busy, or with an error. */
 export abstract class Wait implements Timed {
   done = false;
-  readonly place: Place = { wait: this, previous: undefined, next: undefined };
+  readonly place: Place = new Place(this);
   /** It is one of several that are being failed together. */
   doomed = false;
   private timer: Timer | undefined = undefined;

@@ -3,10 +3,11 @@ import { Queue } from '../common/queue.js';
 import type { Wait } from './wait.js';
 
 /** A wait's link in the list of all waits. Its own links are for its line. */
-export interface Place {
-  readonly wait: Wait;
-  previous: Place | undefined;
-  next: Place | undefined;
+export class Place {
+  previous: Place | undefined = undefined;
+  next: Place | undefined = undefined;
+
+  constructor(readonly wait: Wait) {}
 }
 
 /** Every wait under way, so that a signal or the shutdown can end it. */

@@ -10,11 +10,14 @@ import type { Command } from './replication.js';
 import { scriptArguments } from './script-arguments.js';
 import type { Script } from './scripts.js';
 
-export interface Entry {
-  readonly operation: Operation;
-  readonly answer: Answer<never>;
-  /** Whether a reply gives the caller something that the replicas must have too. */
-  readonly grants: ((reply: number) => boolean) | undefined;
+// Not a literal: V8 may take to making those in the old generation, where a dead one keeps its whole call alive.
+export class Entry {
+  constructor(
+    readonly operation: Operation,
+    readonly answer: Answer<never>,
+    /** Whether a reply gives the caller something that the replicas must have too. */
+    readonly grants: ((reply: number) => boolean) | undefined,
+  ) {}
 }
 
 const FIRST_RESEND_DELAY = 25;

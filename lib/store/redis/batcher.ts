@@ -1,7 +1,7 @@
 import { Queue } from '../../common/queue.js';
 import type { Scheduler } from '../../common/timer.js';
 import { type Answer, StoreError } from '../lock-store.js';
-import { Batch, type Entry } from './batch.js';
+import { Batch, Entry } from './batch.js';
 import type { Connection } from './connection.js';
 import type { Operation } from './modes.js';
 import { ANSWERED, CONNECTED, type OutageLog, REPLICATED } from './outage-log.js';
@@ -52,7 +52,7 @@ export class Batcher {
       this.filling.set(group, (batch = this.track(new Batch(this, script, slot))));
     }
     // A full batch goes at once, so that Redis works on it while the next one fills.
-    if (batch.entries.push({ operation, answer, grants }) === MOST_PER_BATCH) {
+    if (batch.entries.push(new Entry(operation, answer, grants)) === MOST_PER_BATCH) {
       this.filling.delete(group);
       batch.send();
     }
