@@ -107,3 +107,17 @@ it('looks through a full semaphore once per batch, not once per caller', async (
     Promise.all(times(1000, () => locks.tryAcquire(key, { mode: 'semaphore', permits: 10 })));
   expect(await countCalls('hgetall', tries)).toBeLessThan(50);
 });
+
+it('gives each operation of a batch its own arguments, whichever of them differ', async () => {
+  const locks = await startLocks({ redis: server.url, shutdownTimeout: 0 });
+  for (const minutes of [
+    [10, 10, 10],
+    [10, 20, 10],
+    [30, 10, 10],
+  ]) {
+    const held = await Promise.all(minutes.map((m) => locks.acquire(uniqueKey(), { leaseTime: `${m}m` })));
+    const stored = await Promise.all(held.map(({ key }) => locks.inspect(key)));
+    expect(stored.map(({ ttl }) => Math.round(ttl / 60_000))).toEqual(minutes);
+    expect(stored.map(({ holders }) => holders[0].owner)).toEqual(held.map(({ owner }) => owner));
+  }
+});
