@@ -25,10 +25,10 @@ const RETRY_DELAY = 50;
 // A holder in this process will wake the line. After this long it asks anyway, in case the lock is forced.
 const TRUST_IN_LOCAL_HOLDER = 100;
 // How long and how often a lock is handed on inside this process before others get their turn.
-const LONGEST_STREAK = 8;
-const MOST_HAND_OVERS = 64;
+const LONGEST_STREAK = 25;
+const MOST_HAND_OVERS = 256;
 // How long a line that stands aside waits for the next release before it checks that somebody took the lock.
-const STAND_ASIDE = 10;
+const STAND_ASIDE = 30;
 
 /** The callers of this process that want one key in one mode. Only the first asks the store. */
 export class Line implements Timed, WatchListener {
