@@ -1,7 +1,14 @@
-import { startRedis } from '../../tooling/redis/index.js';
+import { startCluster, startRedis, startSentinel } from '../../tooling/redis/index.js';
+import { untilInSync } from '../../tooling/redis/replica.js';
 import { startReplicaApp } from '../support/apps.js';
-import { failure, uniqueKey } from '../support/async.js';
-import { describeWithBinary, sharedServer, startConnected, untilListening } from '../support/faults.js';
+import { failure, track, uniqueKey, until } from '../support/async.js';
+import {
+  describeWithBinary,
+  sharedServer,
+  startConnected,
+  stopAfterTest,
+  untilListening,
+} from '../support/faults.js';
 import { execFile } from 'node:child_process';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -51,5 +58,45 @@ describeWithBinary('TLS', () => {
   it('names a certificate that it does not trust, without waiting', async () => {
     const { locks } = await startReplicaApp({ redis: server.url, waitTime: Infinity });
     expect((await failure(locks.acquire('key'))).message).toMatch(/self.signed certificate/);
+  });
+});
+
+describeWithBinary('TLS with several servers', () => {
+  /** `move` takes the held key from its master to another, and resolves to that one. */
+  async function expectHolderAndWaiterToFollow(redis, key, master, move) {
+    const [{ locks }, { locks: rival }] = await Promise.all([
+      startConnected({ redis }),
+      startConnected({ redis }),
+    ]);
+    const lock = await locks.acquire(key);
+    const waiting = track(rival.acquire(key, { waitTime: '50s' }));
+    await untilListening(master, key);
+    const successor = await move();
+    await untilListening(successor, key);
+    await until(async () => {
+      await lock.extend('2m');
+      return (await successor.admin.pttl(`lock:${key}`)) > 60_000;
+    });
+    expect(waiting.settled).toBe(false);
+    await lock.release();
+    expect((await waiting).held).toBe(true);
+  }
+
+  it('follows a Sentinel failover', async () => {
+    const group = await stopAfterTest(startSentinel({ tls: true }));
+    const [master, replica] = group.nodes;
+    await expectHolderAndWaiterToFollow(group.options, uniqueKey(), master, async () => {
+      await untilInSync(replica, master);
+      return group.failover();
+    });
+  });
+
+  it('follows a slot to another node of a Cluster', async () => {
+    const cluster = await stopAfterTest(startCluster({ tls: true }));
+    const key = uniqueKey();
+    const master = await cluster.masterOf(`lock:${key}`);
+    await expectHolderAndWaiterToFollow(cluster.client({ lazyConnect: true }), key, master, () =>
+      cluster.migrateSlot(`lock:${key}`),
+    );
   });
 });

@@ -22,12 +22,12 @@ const CLUSTER_ARGS = [
 
 /**
  * `replicas` is per master. `nodes` lists the first masters, then their replicas.
- * @param {{ masters?: number, replicas?: number, args?: string[], password?: string }} [options]
+ * @param {{ masters?: number, replicas?: number, args?: string[], password?: string, tls?: boolean }} [options]
  */
-export async function startCluster({ masters = 3, replicas = 0, args = [], password } = {}) {
+export async function startCluster({ masters = 3, replicas = 0, args = [], password, tls } = {}) {
   await requireBinary('Cluster');
   return buildGroup(async ({ startMany, stopAll }) => {
-    const startNode = () => startRedis({ args: [...CLUSTER_ARGS, ...args], password });
+    const startNode = () => startRedis({ args: [...CLUSTER_ARGS, ...args], password, tls });
     const nodes = await startMany(masters * (1 + replicas), startNode);
     const topology = await ClusterTopology.of(nodes);
     await assignSlots(nodes.slice(0, masters));
@@ -36,8 +36,9 @@ export async function startCluster({ masters = 3, replicas = 0, args = [], passw
     await topology.untilServing();
 
     const seeds = nodes.map(({ host, port }) => ({ host, port }));
+    const access = { password, ...(tls && { tls: { ca: nodes[0].ca } }) };
     const clients = trackClients(
-      (options) => new Cluster(seeds, { ...options, redisOptions: { password, ...options?.redisOptions } }),
+      (options) => new Cluster(seeds, { ...options, redisOptions: { ...access, ...options?.redisOptions } }),
     );
     return {
       nodes,

@@ -13,17 +13,23 @@ const FAILOVER_TIMEOUT = 2000;
 const PATIENCE = 45_000;
 const WORTH_RETRYING = /NOGOODSLAVE|INPROG/;
 
-export async function startSentinel({ replicas = 1 } = {}) {
+/** @param {{ replicas?: number, tls?: boolean }} [options] */
+export async function startSentinel({ replicas = 1, tls } = {}) {
   await requireBinary('Sentinel');
   return buildGroup(async ({ startMany, stopAll }) => {
-    const nodes = await startMany(1 + replicas, startRedis);
+    const nodes = await startMany(1 + replicas, () => startRedis({ tls }));
     // Sentinels learn of replicas from the master's INFO, and they ask again only 10 s after the first.
     await alignReplicas(nodes, nodes[0]);
     const sentinels = await startMany(SENTINEL_COUNT, () => startMonitor(nodes[0]));
     const topology = { nodes, sentinels };
     await settle(topology);
+    const { ca } = nodes[0];
     return {
-      options: { sentinels: sentinels.map(({ host, port }) => ({ host, port })), name: NAME },
+      options: {
+        sentinels: sentinels.map(({ host, port }) => ({ host, port })),
+        name: NAME,
+        ...(tls && { enableTLSForSentinelMode: true, tls: { ca }, sentinelTLS: { ca } }),
+      },
       nodes,
       sentinels,
       master: () => currentMaster(topology),
@@ -40,7 +46,7 @@ async function startMonitor(master) {
     `sentinel down-after-milliseconds ${NAME} ${DOWN_AFTER}`,
     `sentinel failover-timeout ${NAME} ${FAILOVER_TIMEOUT}`,
   ];
-  return startServer({ args: ['--sentinel'], config: `${config.join('\n')}\n` });
+  return startServer({ args: ['--sentinel'], config: `${config.join('\n')}\n`, tls: Boolean(master.ca) });
 }
 
 async function currentMaster({ nodes, sentinels }) {

@@ -64,7 +64,7 @@ function tlsArgs(port) {
   return [
     ['--port', '0', '--tls-port', `${port}`],
     ['--tls-cert-file', 'cert.pem', '--tls-key-file', 'key.pem', '--tls-ca-cert-file', 'cert.pem'],
-    ['--tls-auth-clients', 'no', '--tls-replication', 'yes'],
+    ['--tls-auth-clients', 'no', '--tls-replication', 'yes', '--tls-cluster', 'yes'],
   ].flat();
 }
 
