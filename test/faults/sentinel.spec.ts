@@ -8,6 +8,7 @@ import {
   sharedServer,
   startConnected,
   timed,
+  untilExtendedAt,
   untilListening,
 } from '../support/faults.js';
 
@@ -36,12 +37,7 @@ describeWithBinary('Sentinel', () => {
 
     async function expectToGoOnAt(promoted) {
       for (const { key } of held) await untilListening(promoted, key);
-      await until(
-        async () => (
-          await held[0]!.extend('2m'),
-          (await promoted.admin.pttl(`lock:${held[0]!.key}`)) > 60_000
-        ),
-      );
+      await untilExtendedAt(promoted, held[0]!);
       expect(waiting.filter(({ settled }) => settled)).toEqual([]);
       for (const lock of held) await lock.release();
       const [next] = await Promise.all(waiting);

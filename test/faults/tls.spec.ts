@@ -1,12 +1,12 @@
 import { startCluster, startRedis, startSentinel } from '../../tooling/redis/index.js';
-import { untilInSync } from '../../tooling/redis/replica.js';
 import { startReplicaApp } from '../support/apps.js';
-import { failure, track, uniqueKey, until } from '../support/async.js';
+import { failure, track, uniqueKey } from '../support/async.js';
 import {
   describeWithBinary,
   sharedServer,
   startConnected,
   stopAfterTest,
+  untilExtendedAt,
   untilListening,
 } from '../support/faults.js';
 import { execFile } from 'node:child_process';
@@ -73,10 +73,7 @@ describeWithBinary('TLS with several servers', () => {
     await untilListening(master, key);
     const successor = await move();
     await untilListening(successor, key);
-    await until(async () => {
-      await lock.extend('2m');
-      return (await successor.admin.pttl(`lock:${key}`)) > 60_000;
-    });
+    await untilExtendedAt(successor, lock);
     expect(waiting.settled).toBe(false);
     await lock.release();
     expect((await waiting).held).toBe(true);
@@ -84,11 +81,7 @@ describeWithBinary('TLS with several servers', () => {
 
   it('follows a Sentinel failover', async () => {
     const group = await stopAfterTest(startSentinel({ tls: true }));
-    const [master, replica] = group.nodes;
-    await expectHolderAndWaiterToFollow(group.options, uniqueKey(), master, async () => {
-      await untilInSync(replica, master);
-      return group.failover();
-    });
+    await expectHolderAndWaiterToFollow(group.options, uniqueKey(), await group.master(), group.failover);
   });
 
   it('follows a slot to another node of a Cluster', async () => {

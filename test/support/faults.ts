@@ -1,4 +1,4 @@
-import type { DistributedLockModuleOptions, LockService } from '../../lib/index.js';
+import type { DistributedLockModuleOptions, Lock, LockService } from '../../lib/index.js';
 import { hasBinary, startProxy, startRedis } from '../../tooling/redis/index.js';
 import { closeAfterTest, startReplicaApp } from './apps.js';
 import { until } from './async.js';
@@ -71,6 +71,14 @@ export async function untilRenewed({ admin }, key: string) {
     return before > 0 && previous > before;
   };
   await until(hasRisen, { timeout: 15_000, what: `a renewal of ${key}` });
+}
+
+/** Resolves once the holder writes to this server, which it may not do straight after a failover. */
+export function untilExtendedAt({ admin }, lock: Lock) {
+  return until(async () => {
+    await lock.extend('2m');
+    return (await admin.pttl(`lock:${lock.key}`)) > 60_000;
+  });
 }
 
 export const times = <T>(length: number, make: (index: number) => T) =>
