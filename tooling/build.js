@@ -1,6 +1,6 @@
 // Builds dist/esm and dist/cjs. The Lua files are embedded first, so that a bundled app needs no files beside it.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { unlessUpToDate } from './up-to-date.js';
 
@@ -23,10 +23,10 @@ const scripts = readdirSync('lua')
   .map((file) => file.slice(0, -'.lua'.length))
   .map((name) => [name, withoutComments(expand(name))]);
 
-writeFileSync(
-  'lib/store/redis/lua.generated.ts',
-  `// Generated from lua/ by tooling/build.js.\nexport const LUA = ${JSON.stringify(Object.fromEntries(scripts), null, 2)};\n`,
-);
+const EMBEDDED = 'lib/store/redis/lua.generated.ts';
+const embedded = `// Generated from lua/ by tooling/build.js.\nexport const LUA = ${JSON.stringify(Object.fromEntries(scripts), null, 2)};\n`;
+// Only on a change, as tests that run beside this build may be reading it.
+if (!existsSync(EMBEDDED) || readFileSync(EMBEDDED, 'utf8') !== embedded) writeFileSync(EMBEDDED, embedded);
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const compile = (...flags) => execFileSync(process.execPath, [tsc, ...flags], { stdio: 'inherit' });
