@@ -9,7 +9,7 @@ export {
   LockUnavailableError,
   LockUsageError,
 } from './common/errors.js';
-export type { LockEvent } from './common/events.js';
+export type { DeadlockWait, LockEvent } from './common/events.js';
 export type { LockMode } from './common/mode.js';
 export type { Duration } from './common/option-reader.js';
 export { currentLock } from './calls/context.js';
@@ -36,6 +36,17 @@ export { LockService } from './nest/lock.service.js';
 export { WatchdogService } from './nest/module/watchdog.service.js';
 export { WhileLeader, type WhileLeaderOptions } from './nest/leaders/while-leader.decorator.js';
 export { LockScope } from './nest/scopes/lock-scope.decorator.js';
+export type {
+  AwaitedKey,
+  ExplainedHolder,
+  ForceReleaseOptions,
+  LockExplanation,
+  LockOverview,
+  LongHold,
+  ReportingProcess,
+  SuspectedDeadlock,
+  WaiterGroup,
+} from './reports/views.js';
 export { currentScope } from './scopes/run-in-scope.js';
 export type { Scope } from './scopes/scope.js';
 export type { LockInfo } from './store/lock-store.js';

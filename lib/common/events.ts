@@ -1,6 +1,19 @@
 import type { LockLostReason } from './errors.js';
 import type { LockMode } from './mode.js';
 
+/** One wait in a circle of waits. */
+export interface DeadlockWait {
+  /** The key that it waits for. */
+  key: string;
+  mode: LockMode;
+  /** The `name` of the call that waits. */
+  name: string | undefined;
+  instance: string;
+  pid: number;
+  /** In milliseconds. */
+  waitedFor: number;
+}
+
 /** What happened to a lock. Times are in milliseconds. */
 export type LockEvent = {
   /** The key, or the first of several. */
