@@ -1,13 +1,10 @@
 import { Logger } from '@nestjs/common';
-import { real } from '../../common/clock.js';
-import { Foreign } from '../../common/foreign.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
-import { Engine } from '../../engine/engine.js';
-import { type LockSettings, parseSettings } from '../../engine/settings.js';
+import type { Engine } from '../../engine/engine.js';
+import { createRedisEngine } from '../../engine/redis-engine.js';
+import type { LockSettings } from '../../engine/settings.js';
 import type { CredentialsProvider } from '../../store/redis/connection/login.js';
 import type { RedisSource } from '../../store/redis/connection/source.js';
-import { RedisStore } from '../../store/redis/redis-store.js';
-import { TimingWheel } from '../../watchdog/timing-wheel.js';
 
 export interface DistributedLockModuleOptions extends LockSettings {
   /**
@@ -22,8 +19,5 @@ export interface DistributedLockModuleOptions extends LockSettings {
 }
 
 export function createEngine(options: DistributedLockModuleOptions): Engine {
-  const settings = parseSettings(options);
-  const foreign = new Foreign(new Logger(LOG_CONTEXT));
-  const wheel = new TimingWheel(real);
-  return new Engine(settings, new RedisStore(options.redis, settings, wheel, foreign), wheel, foreign);
+  return createRedisEngine(options, new Logger(LOG_CONTEXT));
 }

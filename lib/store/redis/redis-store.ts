@@ -122,6 +122,11 @@ export class RedisStore implements LockStore {
     connection.listen({ onReady: () => connects++ === 0 && void this.warnOfEviction() });
   }
 
+  /** For the command line's doctor, which has questions of its own for the endpoint. */
+  get link(): Pick<Batcher, 'connection' | 'layout'> {
+    return this.plain;
+  }
+
   open(): void {
     for (const batcher of this.batchers()) batcher.connection.open();
   }

@@ -1,0 +1,15 @@
+import { real } from '../common/clock.js';
+import { Foreign } from '../common/foreign.js';
+import type { Log } from '../common/logger.js';
+import { RedisStore } from '../store/redis/redis-store.js';
+import { TimingWheel } from '../watchdog/timing-wheel.js';
+import { Engine } from './engine.js';
+import { type LockSettings, parseSettings } from './settings.js';
+
+/** An engine on Redis, for the module and for the command line. */
+export function createRedisEngine(options: LockSettings & { redis: unknown }, log: Log): Engine {
+  const settings = parseSettings(options);
+  const foreign = new Foreign(log);
+  const wheel = new TimingWheel(real);
+  return new Engine(settings, new RedisStore(options.redis, settings, wheel, foreign), wheel, foreign);
+}
