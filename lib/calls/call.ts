@@ -72,7 +72,8 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   ) {
     const { settings, wheel } = context;
     const options = (this.options = request.options);
-    this.lease = options.leaseTime ?? Math.max(settings.watchdogTimeout, options.holdAtLeast);
+    this.lease =
+      options.leaseTime ?? Math.max(options.watchdogTimeout ?? settings.watchdogTimeout, options.holdAtLeast);
     this.fencing = RULES[options.mode].sole && (options.fencing ?? settings.fencing);
     this.startedAt = wheel.now();
     this.deadline = this.startedAt + (options.waitTime ?? (ifBusy === 'throw' ? settings.waitTime : 0));
@@ -236,7 +237,8 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     const { leaseTime, holdAtLeast } = this.options;
     const findLost = (): Level | undefined => this.levels.find(({ hold }) => !hold.alive);
     const timed = leaseTime !== undefined || holdAtLeast > 0;
-    const failure = timed && !findLost() ? await prolongAll(this.levels, this.lease) : undefined;
+    const failure =
+      timed && !findLost() ? await prolongAll(this.levels, (hold) => hold.leaseFor(this.options)) : undefined;
     const lost = findLost();
     if (this.cancelled) return this.onFailed(reasonOf(this.signal!));
     if (!lost) return failure ? this.onFailed(failure) : this.succeed();

@@ -94,7 +94,7 @@ export class HeldLock extends Lock implements WorkLock {
     const read = new OptionReader({ duration }, ['duration'], { key: this.key });
     const lease = read.duration('duration', { min: 1 }) ?? read.fail('extend needs a duration');
     this.assertHeld();
-    const failure = await prolongAll(this.levels, lease);
+    const failure = await prolongAll(this.levels, () => lease);
     this.assertHeld();
     if (failure) throw failure;
   }

@@ -47,10 +47,13 @@ export function closeLevels(levels: readonly Level[], done: () => void): void {
 }
 
 /** Resolves to the first error, if there was one. */
-export async function prolongAll(levels: readonly Level[], lease: number): Promise<Error | undefined> {
+export async function prolongAll(
+  levels: readonly Level[],
+  leaseOf: (hold: Hold) => number,
+): Promise<Error | undefined> {
   const prolong = ({ hold }: Level): Promise<Error | undefined> =>
     new Promise((resolve) =>
-      hold.prolong(lease, 'call', (error) => resolve(error?.toLockError(hold.claim.key))),
+      hold.prolong(leaseOf(hold), 'call', (error) => resolve(error?.toLockError(hold.claim.key))),
     );
   return (await Promise.all(levels.map(prolong))).find(Boolean);
 }

@@ -1,5 +1,5 @@
 import { type LockMode, MODES, RULES } from '../common/mode.js';
-import { type Duration, OptionReader } from '../common/option-reader.js';
+import { type Duration, type DurationRange, OptionReader } from '../common/option-reader.js';
 import { MOST_WEIGHT, type Share } from '../common/share.js';
 
 export interface LockOptions {
@@ -9,6 +9,8 @@ export interface LockOptions {
   outageWaitTime?: Duration;
   /** The lock expires after this long and is not renewed. Absent or `-1`: the watchdog renews it. */
   leaseTime?: Duration;
+  /** The lease that the watchdog renews, and so how long a killed holder keeps the key. Default: the module's. */
+  watchdogTimeout?: Duration;
   /** Cancels the wait. The call rejects with the signal's reason. */
   signal?: AbortSignal;
   /** `false` competes as a new owner even inside a hold of the same key. */
@@ -44,6 +46,7 @@ export interface CallOptions {
   readonly waitTime: number | undefined;
   readonly outageWaitTime: number | undefined;
   readonly leaseTime: number | undefined;
+  readonly watchdogTimeout: number | undefined;
   readonly signal: AbortSignal | undefined;
   readonly reentrant: boolean;
   /** The caller has thought about re-entry, and needs no warning. */
@@ -63,6 +66,7 @@ export const OPTION_NAMES: readonly (keyof LockOptions)[] = [
   'waitTime',
   'outageWaitTime',
   'leaseTime',
+  'watchdogTimeout',
   'signal',
   'reentrant',
   'maxHoldTime',
@@ -81,6 +85,8 @@ export const WORK_OPTION_NAMES: readonly (keyof WithLockOptions)[] = [
   'onUnavailable',
 ];
 
+export const WATCHDOG_TIMEOUTS: DurationRange = { min: 200 };
+
 const DEFAULTS = readOptions(new OptionReader({}, OPTION_NAMES));
 
 export function parseOptions(
@@ -98,6 +104,7 @@ export function readOptions(read: OptionReader): CallOptions {
     waitTime: read.duration('waitTime', { min: 0, infinite: true }),
     outageWaitTime: read.duration('outageWaitTime', { min: 0, infinite: true }),
     leaseTime: wantsWatchdog ? undefined : read.duration('leaseTime', { min: 1 }),
+    watchdogTimeout: read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS),
     signal: read.read('signal', 'an AbortSignal', (value) => (isSignal(value) ? value : undefined)),
     reentrant: read.flag('reentrant') ?? true,
     reentrantStated: read.has('reentrant'),
@@ -121,6 +128,8 @@ export function readOptions(read: OptionReader): CallOptions {
   if (weight > permits) read.fail(`weight is ${weight}, so it would never fit in permits: ${permits}`);
   if (weight > MOST_WEIGHT) read.fail(`weight must not be above ${MOST_WEIGHT}; count in larger units`);
   if (fencing && !sole) read.fail(`fencing needs a sole holder, and mode '${mode}' has several`);
+  if (leaseTime < Infinity && options.watchdogTimeout)
+    read.fail('a leaseTime is never renewed, so it takes no watchdogTimeout');
   if (holdAtLeast > leaseTime) read.fail('holdAtLeast must not be above leaseTime');
   if (holdAtLeast > maxHoldTime) read.fail('holdAtLeast must not be above maxHoldTime');
   return options;

@@ -10,7 +10,6 @@ import type { CallOptions } from './options.js';
 
 export interface Reenterer extends Caller {
   readonly options: CallOptions;
-  readonly lease: number;
   readonly fencing: boolean;
   onEntered(level: Level): void;
 }
@@ -75,7 +74,7 @@ export class Reentry extends Wait<Reenterer> implements Nested {
   private confirm(): void {
     const { hold, caller } = this;
     if (!this.goesOn() || hold.loss) return;
-    hold.prolong(caller.lease, 'call', (error) => {
+    hold.prolong(hold.leaseFor(caller.options), 'call', (error) => {
       if (!error && !this.over && caller.fencing && !hold.token) hold.fence((error) => this.onAnswer(error));
       else this.onAnswer(error);
     });

@@ -1,4 +1,5 @@
 import type { CallSettings } from '../calls/call.js';
+import { WATCHDOG_TIMEOUTS } from '../calls/options.js';
 import { type Duration, OptionReader } from '../common/option-reader.js';
 import type { RedisStoreSettings } from '../store/redis/redis-store.js';
 
@@ -6,7 +7,7 @@ import type { RedisStoreSettings } from '../store/redis/redis-store.js';
 export interface LockSettings {
   /** Put before every key. `''` shares locks with Redisson. Default `'lock:'`. */
   keyPrefix?: string;
-  /** The lease of a lock taken without `leaseTime`, renewed every third of it. Default 30 s. */
+  /** The default for the call option: the lease of a lock without `leaseTime`, renewed every third of it. Default 30 s. */
   watchdogTimeout?: Duration;
   /** The default for the call option. Default 30 s. */
   waitTime?: Duration;
@@ -51,7 +52,7 @@ export function parseSettings(options: unknown): Settings {
   return {
     keyPrefix,
     storeTimeout,
-    watchdogTimeout: read.duration('watchdogTimeout', { min: 200 }) ?? 30_000,
+    watchdogTimeout: read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS) ?? 30_000,
     waitTime: read.duration('waitTime', { min: 0, infinite: true }) ?? 30_000,
     outageWaitTime: read.duration('outageWaitTime', { min: 0, infinite: true }) ?? Infinity,
     shutdownTimeout: read.duration('shutdownTimeout', { min: 0, infinite: true }) ?? 10_000,

@@ -5,17 +5,24 @@ import type { Attempt, Claim, HoldStore, Purpose, Reply } from '../store/lock-st
 import type { StoreError } from '../store/store-error.js';
 import { Lease, type Watchdog } from '../watchdog/lease.js';
 
+/** How a hold is renewed. Of several open levels, the one that asks for the most has its way. */
+export interface Renewal {
+  readonly watchdogTimeout: number;
+}
+
 /** What one call asks of a hold. */
-export interface Terms {
+export interface Terms extends Partial<Renewal> {
   readonly mode: LockMode;
   readonly leaseTime: number | undefined;
   readonly maxHoldTime: number;
+  readonly holdAtLeast: number;
   readonly name: string | undefined;
 }
 
 /** Where a hold lives, and whom it tells of its end. */
 export interface HoldContext extends Watchdog {
   readonly store: HoldStore;
+  readonly settings: Renewal;
   /** Its last level has closed. `done` is called once the store has answered, or failed to. */
   release(hold: Hold, done: () => void): void;
   onLost(hold: Hold): void;
@@ -46,6 +53,8 @@ export class Hold extends Lease<HoldContext> {
   private queuedWrites = 0;
   /** The `maxHoldTime` of each open nested level that has one. */
   private nestedLimits: number[] | undefined = undefined;
+  /** The open levels that want renewal, but not just as the outermost does. */
+  declare private otherRenewers?: Terms[];
   private listeners: Set<() => void> | undefined = undefined;
   private updatesUnderWay = 0;
   private afterUpdates: (() => void) | undefined = undefined;
@@ -59,7 +68,7 @@ export class Hold extends Lease<HoldContext> {
     readonly grantedAt: number,
     readonly terms: Terms,
   ) {
-    super(context, grantedAt, attempt.lease);
+    super(context, grantedAt, attempt.lease, terms.watchdogTimeout ?? context.settings.watchdogTimeout);
     this.claim = attempt.claim;
   }
 
@@ -76,6 +85,16 @@ export class Hold extends Lease<HoldContext> {
   get limit(): number {
     const { maxHoldTime } = this.terms;
     return this.grantedAt + (this.nestedLimits?.reduce((a, b) => Math.min(a, b), maxHoldTime) ?? maxHoldTime);
+  }
+
+  /** A level that does not say goes by the outermost call, or else by the module. */
+  wishOf(terms: Terms, name: keyof Renewal): number {
+    return terms[name] ?? this.terms[name] ?? this.context.settings[name];
+  }
+
+  /** The lease that a level begins with. */
+  leaseFor(terms: Terms): number {
+    return terms.leaseTime ?? Math.max(this.wishOf(terms, 'watchdogTimeout'), terms.holdAtLeast);
   }
 
   addLevel(terms: Terms): void {
@@ -171,10 +190,29 @@ export class Hold extends Lease<HoldContext> {
     else this.afterUpdates = send;
   }
 
-  private count({ mode, leaseTime }: Terms, by: 1 | -1): void {
-    if (RULES[mode].writes) this.writes += by;
+  private count(terms: Terms, by: 1 | -1): void {
+    if (RULES[terms.mode].writes) this.writes += by;
     else this.reads += by;
-    if (leaseTime === undefined) this.renewers += by;
+    if (terms.leaseTime === undefined) this.countRenewer(terms, by);
     this.plan();
+  }
+
+  private countRenewer(terms: Terms, by: 1 | -1): void {
+    this.renewers += by;
+    if (terms === this.terms || (this.terms.leaseTime === undefined && !this.differs(terms))) return;
+    const others = (this.otherRenewers ??= []);
+    if (by > 0) others.push(terms);
+    else others.splice(others.indexOf(terms), 1);
+    if (this.renewers > 0) this.renewTo(this.most('watchdogTimeout'));
+  }
+
+  private differs(terms: Terms): boolean {
+    return this.wishOf(terms, 'watchdogTimeout') !== this.wishOf(this.terms, 'watchdogTimeout');
+  }
+
+  /** The outermost call counts even once it has ended, so that no nested one shortens anything. */
+  private most(name: keyof Renewal): number {
+    const own = this.terms.leaseTime === undefined ? this.wishOf(this.terms, name) : 0;
+    return this.otherRenewers?.reduce((most, terms) => Math.max(most, this.wishOf(terms, name)), own) ?? own;
   }
 }

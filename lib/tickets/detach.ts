@@ -43,7 +43,7 @@ export async function detach(context: TicketContext, lock: HeldLock, duration: D
     return ticket;
   } catch (error) {
     for (const hold of holds) {
-      const giveUpAt = Math.max(hold.expiresAt, until) + context.settings.watchdogTimeout;
+      const giveUpAt = Math.max(hold.expiresAt, until) + hold.watchdogTimeout;
       discard(context, hold.claim, owner, hold.keepUntil, giveUpAt);
     }
     throw error;

@@ -9,13 +9,22 @@ import { ownerOf, readTicket, type TicketTerms } from './ticket.js';
 /** The call options, but for those that the ticket decides. */
 export type ResumeOptions = Pick<
   LockOptions,
-  'waitTime' | 'outageWaitTime' | 'leaseTime' | 'signal' | 'maxHoldTime' | 'holdAtLeast' | 'fencing' | 'name'
+  | 'waitTime'
+  | 'outageWaitTime'
+  | 'leaseTime'
+  | 'watchdogTimeout'
+  | 'signal'
+  | 'maxHoldTime'
+  | 'holdAtLeast'
+  | 'fencing'
+  | 'name'
 >;
 
 const NAMES: readonly (keyof ResumeOptions)[] = [
   'waitTime',
   'outageWaitTime',
   'leaseTime',
+  'watchdogTimeout',
   'signal',
   'maxHoldTime',
   'holdAtLeast',

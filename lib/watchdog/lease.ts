@@ -6,7 +6,6 @@ import type { StoreError } from '../store/store-error.js';
 
 export interface Watchdog {
   readonly wheel: Scheduler;
-  readonly settings: { readonly watchdogTimeout: number };
 }
 
 const LONGEST_RETRY_DELAY = 250;
@@ -19,6 +18,13 @@ const RENEWAL_GROUPS = 200;
 export function deadlineOf(sentAt: number, lease: number): number {
   const lateness = Math.min(Math.max(lease * 0.05, 20), 100, lease / 4);
   return sentAt + lease * 0.99 - lateness;
+}
+
+// Rounded down to a grid, so that holds of about the same age are renewed in one batch.
+function renewalAfter(sentAt: number, watchdogTimeout: number): number {
+  const interval = watchdogTimeout / 3;
+  const at = sentAt + interval;
+  return at - (at % (interval / RENEWAL_GROUPS));
 }
 
 /** The time side of a hold: renews it, and knows when it can no longer be trusted. */
@@ -44,10 +50,12 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     protected readonly context: W,
     sentAt: number,
     lease: number,
+    /** The lease that a renewal asks for. */
+    public watchdogTimeout: number,
   ) {
     this.expiresAt = sentAt + lease;
     this.deadline = deadlineOf(sentAt, lease);
-    this.renewAt = this.renewalAfter(sentAt);
+    this.renewAt = renewalAfter(sentAt, watchdogTimeout);
   }
 
   /** No renewal reaches past this time. */
@@ -96,10 +104,12 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     if (!this.alive) return;
     const sentAt = this.context.wheel.now();
     if (this.wantsRenewal && sentAt >= this.renewAt) {
-      const { limit, doubts } = this;
+      const { limit, doubts, watchdogTimeout } = this;
       this.state = 'renewing';
-      const lease = this.renewers > 0 ? this.context.settings.watchdogTimeout : 0;
-      this.prolong(lease, 'renewal', (error) => this.afterRenewal(sentAt, limit, doubts, error));
+      const lease = this.renewers > 0 ? watchdogTimeout : 0;
+      this.prolong(lease, 'renewal', (error) =>
+        this.afterRenewal(sentAt, watchdogTimeout, limit, doubts, error),
+      );
     }
     this.plan();
   }
@@ -108,6 +118,11 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   protected renewSoon(): void {
     this.renewAt = this.context.wheel.now();
     this.plan();
+  }
+
+  protected renewTo(watchdogTimeout: number): void {
+    this.watchdogTimeout = watchdogTimeout;
+    this.renewAt = Math.min(this.renewAt, renewalAfter(this.context.wheel.now(), watchdogTimeout));
   }
 
   protected plan(): void {
@@ -136,22 +151,21 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     this.deadline = Math.max(this.deadline, deadlineOf(sentAt, lease));
   }
 
-  private afterRenewal(sentAt: number, limitThen: number, doubtsThen: number, error?: StoreError): void {
+  private afterRenewal(
+    sentAt: number,
+    timeoutThen: number,
+    limitThen: number,
+    doubtsThen: number,
+    error?: StoreError,
+  ): void {
     if (this.ended) return;
-    const { wheel, settings } = this.context;
+    const timeout = Math.min(timeoutThen, this.watchdogTimeout);
     this.state = 'held';
     if (!error) this.doubts -= doubtsThen;
-    if (error) this.renewAt = wheel.now() + Math.min(settings.watchdogTimeout / 20, LONGEST_RETRY_DELAY);
-    else this.renewAt = this.limit > limitThen || this.doubts > 0 ? sentAt : this.renewalAfter(sentAt);
+    if (error) this.renewAt = this.context.wheel.now() + Math.min(timeout / 20, LONGEST_RETRY_DELAY);
+    else this.renewAt = this.limit > limitThen || this.doubts > 0 ? sentAt : renewalAfter(sentAt, timeout);
     this.plan();
     if (error && this.renewers > 0) this.onRenewalFailed(error);
-  }
-
-  // Rounded down to a grid, so that holds of about the same age are renewed in one batch.
-  private renewalAfter(sentAt: number): number {
-    const interval = this.context.settings.watchdogTimeout / 3;
-    const at = sentAt + interval;
-    return at - (at % (interval / RENEWAL_GROUPS));
   }
 
   private reasonForDeadline(): LockLostReason {

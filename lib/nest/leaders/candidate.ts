@@ -1,6 +1,7 @@
 import { timerFor } from '../../common/timer.js';
 import type { Engine } from '../../engine/engine.js';
 import type { HeldLock } from '../../calls/held-lock.js';
+import type { Renewal } from '../../holding/hold.js';
 import { type Leader, SHORTEST_PAUSE } from './leader.js';
 import { Term } from './term.js';
 
@@ -47,7 +48,18 @@ export class Candidate {
     const wishes = this.leaders.map(({ spec }) => spec.options.fencing);
     // A token if any method asks for one. Else the module's default, unless all refuse.
     const fencing = wishes.includes(true) || (wishes.includes(undefined) ? undefined : false);
-    return this.engine.acquire(keys, { ...options, fencing, signal: this.stopped.signal }, 'throw');
+    const renewal = { watchdogTimeout: this.longest('watchdogTimeout') };
+    return this.engine.acquire(
+      keys,
+      { ...options, ...renewal, fencing, signal: this.stopped.signal },
+      'throw',
+    );
+  }
+
+  /** Of the methods that say. */
+  private longest(name: keyof Renewal): number | undefined {
+    const wishes = this.leaders.flatMap(({ spec }) => spec.options[name] ?? []);
+    return wishes.length > 0 ? Math.max(...wishes) : undefined;
   }
 
   private async lead(lock: HeldLock): Promise<void> {
