@@ -7,6 +7,8 @@ import ts from 'typescript-eslint';
 const layers = [
   'nest',
   'engine',
+  'reports',
+  'deadlocks',
   'observers',
   'streams',
   'outages',

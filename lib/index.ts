@@ -1,5 +1,6 @@
 export {
   LockBusyError,
+  LockDeadlockError,
   LockError,
   type LockErrorCode,
   type LockErrorOptions,

@@ -24,6 +24,7 @@ export interface CallSettings {
   readonly outageWaitTime: number;
   readonly shutdownTimeout: number;
   readonly fencing: boolean;
+  readonly onDeadlock: 'wait' | 'throw';
   readonly inTransaction: (() => boolean) | undefined;
 }
 
@@ -33,6 +34,8 @@ export interface CallContext extends LockContext {
   readonly lines: Lines;
   /** Watches a call that has an `outageWaitTime`. Gives an error if the call is to fail at once. */
   readonly outages: { admit(call: PendingCall): Error | undefined };
+  /** The one seam to reports. */
+  readonly reporter: { wake(call: Call): void };
   newOwner(): string;
 }
 
@@ -51,21 +54,22 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   next: PendingCall | undefined = undefined;
   /** The shutdown has brought the deadline forward. */
   private hurried = false;
-  private readonly startedAt: number;
-  private readonly frame: Frame | undefined = currentFrame();
-  private levels: Level[] = [];
+  readonly startedAt: number;
+  readonly frame: Frame | undefined = currentFrame();
+  /** Of the keys that it has so far. */
+  readonly levels: Level[] = [];
   /** Drawn for the first key that is no re-entry. */
   protected owner: string | undefined = undefined;
   private startedOver = false;
   private oneByOne = false;
   /** Set under a scope. */
-  private enrolment: Enrolment | undefined = undefined;
+  enrolment: Enrolment | undefined = undefined;
   /** Another call has got one of its keys for their scope. */
   private overtaken = false;
 
   constructor(
     private readonly context: CallContext,
-    private readonly request: Request,
+    readonly request: Request,
     private readonly ifBusy: IfBusy,
     private readonly resolve: (lock: HeldLock | null) => void,
     private readonly reject: (error: unknown) => void,
@@ -115,6 +119,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   start(): void {
     const { calls, observer } = this.context;
     calls.add(this);
+    this.context.reporter.wake(this);
     this.enrolment = this.frame?.scope?.enrol(this, this.request, this.context);
     if (this.frame) this.context.overlaps.checkStart(this.request, (key) => this.wayInto(key));
     if (observer.watchesCalls) observer.on({ type: 'began', request: this.request });

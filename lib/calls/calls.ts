@@ -25,6 +25,11 @@ export class Calls {
 
   constructor(private readonly foreign: Foreign) {}
 
+  /** The oldest. */
+  get first(): PendingCall | undefined {
+    return this.queue.first;
+  }
+
   all(): PendingCall[] {
     return this.queue.toArray();
   }

@@ -23,6 +23,8 @@ export interface Applicant {
 export interface Enrolment {
   /** The scope has locks, and may need more to finish. */
   readonly holding: boolean;
+  /** What the scope keeps so far. */
+  levels(): Iterable<Level>;
   /** The level through which to re-enter `key`, given that of the nearest lock around the call. */
   wayInto(key: string, around: Level | undefined): Level | undefined;
   /** The call has its keys. Gives what now keeps them, if anything does. */

@@ -42,8 +42,8 @@ export class HeldLock extends Lock implements WorkLock {
 
   constructor(
     readonly context: LockContext,
-    private readonly request: Request,
-    private readonly levels: readonly Level[],
+    readonly request: Request,
+    readonly levels: readonly Level[],
     private readonly grantedAt: number,
     readonly reentered: boolean,
   ) {

@@ -1,4 +1,5 @@
 import type { LockLostReason } from '../common/errors.js';
+import type { DeadlockWait } from '../common/events.js';
 import type { Hold } from '../holding/hold.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Keys } from './keys.js';
@@ -14,6 +15,7 @@ export interface Request {
 export type CallMoment = { readonly request: Request } & (
   | { readonly type: 'began' }
   | { readonly type: 'busy' | 'skipped'; readonly waitTime: number }
+  | { readonly type: 'deadlock'; readonly circle: readonly DeadlockWait[] }
   | { readonly type: 'failed'; readonly error: unknown }
   | { readonly type: 'bypassed'; readonly error: Error }
   | {

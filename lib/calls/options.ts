@@ -29,6 +29,8 @@ export interface LockOptions {
   weight?: number | string;
   /** `false` lets `permits` differ from that of the holders, if they have all said so too. */
   strictPermits?: boolean;
+  /** `'throw'` lets this call's wait fail with `LockDeadlockError`, if it is the youngest such in a circle of waits. */
+  onDeadlock?: 'wait' | 'throw';
   /** Labels this call's events, spans and metrics. Keep ids out of it. */
   name?: string;
 }
@@ -57,6 +59,7 @@ export interface CallOptions {
   readonly mode: LockMode;
   readonly permits: number;
   readonly share: Share | undefined;
+  readonly onDeadlock: 'wait' | 'throw' | undefined;
   readonly name: string | undefined;
   readonly holdStream: boolean | undefined;
   readonly onUnavailable: 'throw' | 'run';
@@ -76,6 +79,7 @@ export const OPTION_NAMES: readonly (keyof LockOptions)[] = [
   'permits',
   'weight',
   'strictPermits',
+  'onDeadlock',
   'name',
 ];
 
@@ -114,6 +118,7 @@ export function readOptions(read: OptionReader): CallOptions {
     mode: read.oneOf('mode', MODES) ?? 'exclusive',
     permits: read.count('permits') ?? 0,
     share: readShare(read),
+    onDeadlock: read.oneOf('onDeadlock', ['wait', 'throw']),
     name: read.text('name'),
     holdStream: read.flag('holdStream'),
     onUnavailable: read.oneOf('onUnavailable', ['throw', 'run']) ?? 'throw',

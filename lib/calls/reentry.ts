@@ -21,13 +21,13 @@ export class Reentry extends Wait<Reenterer> implements Nested {
   previous: Nested | undefined = undefined;
   next: Nested | undefined = undefined;
   private readonly hold: Hold;
-  private queued = false;
+  queued = false;
   private level: Level | undefined = undefined;
   private readonly onLoss = (): void => this.fail(this.hold.lostError());
 
   constructor(
     caller: Reenterer,
-    private readonly through: Level,
+    readonly through: Level,
     wheel: Scheduler,
   ) {
     super(caller, through.hold.claim.key, wheel);

@@ -28,7 +28,7 @@ export class ChurnMap<K, V> {
     if (this.map.size <= LARGEST_TO_COPY) this.map = new Map(this.map);
   }
 
-  values(): V[] {
-    return [...this.map.values()];
+  values(): Iterable<V> {
+    return this.map.values();
   }
 }

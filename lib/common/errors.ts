@@ -15,7 +15,8 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-export type LockErrorCode = 'LOCK_BUSY' | 'LOCK_UNAVAILABLE' | 'LOCK_LOST' | 'LOCK_KEY' | 'LOCK_USAGE';
+export type LockErrorCode =
+  'LOCK_BUSY' | 'LOCK_DEADLOCK' | 'LOCK_UNAVAILABLE' | 'LOCK_LOST' | 'LOCK_KEY' | 'LOCK_USAGE';
 
 export interface LockErrorOptions {
   key?: string;
@@ -56,6 +57,12 @@ export abstract class LockError extends Error {
 export class LockBusyError extends LockError {
   override readonly name = 'LockBusyError';
   readonly code = 'LOCK_BUSY';
+}
+
+/** The wait was in a circle of waits, and `onDeadlock: 'throw'` ended it so that the others can go on. */
+export class LockDeadlockError extends LockError {
+  override readonly name = 'LockDeadlockError';
+  readonly code = 'LOCK_DEADLOCK';
 }
 
 /** Redis did not answer or refused, or the application is shutting down. */

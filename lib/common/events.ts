@@ -39,6 +39,8 @@ export type LockEvent = {
     }
   | { readonly type: 'busy'; readonly waitTime: number }
   | { readonly type: 'skipped'; readonly waitTime: number }
+  /** The circle begins with this call's wait. Each is held up by the next, and the last by the first. */
+  | { readonly type: 'deadlock'; readonly circle: readonly DeadlockWait[] }
   | { readonly type: 'bypassed'; readonly error: Error }
   | { readonly type: 'lost'; readonly owner: string; readonly reason: LockLostReason }
   | { readonly type: 'renewal-failed'; readonly owner: string; readonly error: Error }

@@ -19,6 +19,7 @@ import { LossLog } from '../observers/loss-log.js';
 import { Observers } from '../observers/observers.js';
 import { bypass } from '../outages/bypass.js';
 import { OutageWatch } from '../outages/outage-watch.js';
+import { Reporter } from '../reports/reporter.js';
 import type { LockStore } from '../store/lock-store.js';
 import type { TicketContext } from '../tickets/context.js';
 import { detach } from '../tickets/detach.js';
@@ -41,6 +42,7 @@ export class Engine implements TicketContext {
   readonly lines: Lines;
   readonly holds: Holds;
   readonly releaser: Releaser;
+  readonly reporter: Reporter;
   private ownersDrawn = 0;
   /** How much of `shutdownTimeout` holders have had. */
   private waited = 0;
@@ -65,6 +67,7 @@ export class Engine implements TicketContext {
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
     this.holds.successors = this.lines = new Lines(store, wheel, this.holds, this.releaser, settings);
+    this.reporter = new Reporter(this, wheel.clock);
     for (const hub of [this, this.holds, wheel]) concealFields(hub);
   }
 
@@ -154,6 +157,7 @@ export class Engine implements TicketContext {
     await this.waitForHolders();
     calls.phase = 'closed';
     failAll(calls.all(), shuttingDown);
+    this.reporter.close();
     // Closed first: a lock whose work may still run is left to expire, and never freed under that work.
     this.store.close();
     for (const hold of this.holds.all()) if (hold.alive) hold.lose('shutdown');

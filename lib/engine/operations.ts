@@ -1,9 +1,17 @@
 import { parseKey } from '../calls/keys.js';
 import { describe, LockKeyError } from '../common/errors.js';
+import { OptionReader } from '../common/option-reader.js';
+import { explanationOf } from '../reports/explanation.js';
+import { clientIdOf, noticeOf } from '../reports/format.js';
+import { overviewOf } from '../reports/overview.js';
+import { readReports } from '../reports/reading.js';
+import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
 import type { AcquireAnswer, ReleaseAnswer } from '../store/answers.js';
 import type { LockInfo, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Engine } from './engine.js';
+
+const MOST_NOTICES = 1000;
 
 export async function inspect({ store }: Engine, key: string): Promise<LockInfo | null> {
   return store.directory.inspect(parseKey(key)).catch(rethrowFor(key));
@@ -19,14 +27,46 @@ export async function* list({ store }: Engine, prefix: string): AsyncIterable<Lo
   }
 }
 
-export async function forceRelease(engine: Engine, key: string): Promise<boolean> {
+export async function explain(engine: Engine, key: string): Promise<LockExplanation | null> {
+  const info = await inspect(engine, key);
+  // Who holds it is worth telling even where the reports are out of reach.
+  return explanationOf(key, info, await readReports(engine.store.board).catch(() => undefined));
+}
+
+export async function overview({ store }: Engine): Promise<LockOverview> {
+  return overviewOf(await readReports(store.board).catch(rethrowFor(undefined)), store.directory);
+}
+
+export async function forceRelease(
+  engine: Engine,
+  key: string,
+  options?: ForceReleaseOptions,
+): Promise<boolean> {
+  const { directory, board } = engine.store;
+  const only = parseOwner(options, parseKey(key));
   const seen = await inspect(engine, key);
-  if (!seen) return false;
-  await engine.store.directory.evict(seen).catch(rethrowFor(key));
-  const owners = new Set(seen.holders.map(({ owner }) => owner));
+  const owners = new Set(seen?.holders.map(({ owner }) => owner).filter((owner) => !only || owner === only));
+  if (!seen || owners.size === 0) return false;
+  const freed = only ? directory.evictHolder(seen, only) : directory.evict(seen).then(() => true);
+  if (!(await freed.catch(rethrowFor(key)))) return false;
   for (const hold of engine.holds.of(key))
     if (owners.has(hold.claim.owner) && hold.alive) hold.lose('removed');
+  // A holder that gets no notice hears at its next renewal.
+  const elsewhere = [...owners]
+    .filter((owner) => clientIdOf(owner) !== engine.clientId)
+    .slice(0, MOST_NOTICES);
+  await Promise.allSettled(elsewhere.map((owner) => board.notify(clientIdOf(owner), noticeOf(owner, key))));
   return true;
+}
+
+function parseOwner(options: unknown, key: string): string | undefined {
+  // A number is the index that `keys.map(forceRelease)` passes.
+  if (options === undefined || options === null || typeof options === 'number') return undefined;
+  return new OptionReader(options, ['owner'], { key }).read(
+    'owner',
+    'an owner as inspect shows it',
+    (value) => (typeof value === 'string' ? value.trim() || undefined : undefined),
+  );
 }
 
 /** Takes and frees a lock of its own, unseen by listeners. Unlike a ping, it fails on a server that refuses writes. */
@@ -43,6 +83,6 @@ export async function probe(engine: Engine): Promise<void> {
   await ask((reply) => store.release(claim, 0, reply));
 }
 
-function rethrowFor(key: string): (error: StoreError) => Promise<never> {
+function rethrowFor(key: string | undefined): (error: StoreError) => Promise<never> {
   return (error) => Promise.reject(error.toLockError(key));
 }

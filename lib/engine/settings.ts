@@ -1,6 +1,8 @@
+import { hostname } from 'node:os';
 import type { CallSettings } from '../calls/call.js';
 import { WATCHDOG_TIMEOUTS } from '../calls/options.js';
 import { type Duration, OptionReader } from '../common/option-reader.js';
+import type { ReportSettings } from '../reports/reporter.js';
 import type { RedisStoreSettings } from '../store/redis/redis-store.js';
 
 /** The module's options, but for the connection. */
@@ -23,11 +25,17 @@ export interface LockSettings {
   fencingRetention?: Duration;
   /** A grant or renewal counts only once `count` replicas have it, within `timeout` (default `storeTimeout` / 3). */
   replicas?: { count: number | string; timeout?: Duration };
+  /** Names this replica in `explain`, `overview` and deadlocks. Default: the host name. */
+  instanceName?: string;
+  /** `false` stops telling Redis of long holds and waits, and with that the search for deadlocks. Default `true`. */
+  reports?: boolean;
+  /** The default for the call option. Default `'wait'`. */
+  onDeadlock?: 'wait' | 'throw';
   /** Whether the caller is in a database transaction. A lock that is released in one is warned about. */
   inTransaction?: () => boolean;
 }
 
-export type Settings = CallSettings & RedisStoreSettings;
+export type Settings = CallSettings & ReportSettings & RedisStoreSettings;
 
 const NAMES = [
   'redis',
@@ -43,6 +51,9 @@ const NAMES = [
   'batchAcrossKeys',
   'credentials',
   'inTransaction',
+  'instanceName',
+  'reports',
+  'onDeadlock',
 ];
 
 export function parseSettings(options: unknown): Settings {
@@ -58,6 +69,9 @@ export function parseSettings(options: unknown): Settings {
     shutdownTimeout: read.duration('shutdownTimeout', { min: 0, infinite: true }) ?? 10_000,
     fencing: read.flag('fencing') ?? false,
     batchAcrossKeys: read.flag('batchAcrossKeys') ?? true,
+    instanceName: read.text('instanceName')?.trim() || hostname(),
+    reports: read.flag('reports') ?? true,
+    onDeadlock: read.oneOf('onDeadlock', ['wait', 'throw']) ?? 'wait',
     credentials: parseCredentials(read),
     inTransaction: read.read('inTransaction', 'a function that gives true or false', (value) =>
       typeof value === 'function' ? (value as () => boolean) : undefined,

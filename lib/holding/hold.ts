@@ -77,6 +77,16 @@ export class Hold extends Lease<HoldContext> {
     return this.writes + this.queuedWrites > 0;
   }
 
+  /** As the store has it now. */
+  get mode(): LockMode {
+    return this.claim.mode === 'write' && !this.writable ? 'read' : this.claim.mode;
+  }
+
+  /** False on a fixed lease. */
+  get renewed(): boolean {
+    return this.renewers > 0;
+  }
+
   /** The number of open levels. */
   get depth(): number {
     return this.writes + this.reads;

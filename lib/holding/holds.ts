@@ -26,6 +26,7 @@ export interface HoldListener {
 /** The holds of this process, by key, from their grant until they are lost or their release is answered. */
 export class Holds implements HoldContext, Holder {
   successors!: Successors;
+  size = 0;
   private readonly byKey = new ChurnMap<string, Queue<Hold>>();
   private readonly remainders: Remainders;
   private readonly sightings: Sightings;
@@ -58,7 +59,12 @@ export class Holds implements HoldContext, Holder {
   }
 
   all(): Hold[] {
-    return this.byKey.values().flatMap((holds) => holds.toArray());
+    return [...this.byAge()].flatMap((holds) => holds.toArray());
+  }
+
+  /** The holds of each key, from the key that has been held for longest. */
+  byAge(): Iterable<Queue<Hold>> {
+    return this.byKey.values();
   }
 
   /** Whether this process knows of a holder, here or elsewhere. */
@@ -78,6 +84,7 @@ export class Holds implements HoldContext, Holder {
     let holds = this.byKey.get(key);
     if (!holds) this.byKey.set(key, (holds = new Queue()));
     holds.add(hold);
+    this.size++;
   }
 
   /** A store that has let a sole holder in has forgotten the holds before it. */
@@ -133,6 +140,7 @@ export class Holds implements HoldContext, Holder {
     const holds = this.byKey.get(hold.claim.key);
     if (!holds || (holds.first !== hold && !hold.previous)) return;
     holds.remove(hold);
+    this.size--;
     if (!holds.first) this.byKey.delete(hold.claim.key);
   }
 }

@@ -6,8 +6,9 @@ import type { Engine } from '../engine/engine.js';
 import { runAndRelease } from '../calls/held-lock.js';
 import { type LockKey, parseKeys } from '../calls/keys.js';
 import { assertWork, type Lock } from '../calls/lock.js';
-import { forceRelease, inspect, list } from '../engine/operations.js';
+import { explain, forceRelease, inspect, list, overview } from '../engine/operations.js';
 import { type LockOptions, parseOptions, type WithLockOptions, WORK_OPTION_NAMES } from '../calls/options.js';
+import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
 import type { Scope } from '../scopes/scope.js';
 import { runScoped } from './scopes/scoped-work.js';
 import type { LockInfo } from '../store/lock-store.js';
@@ -80,14 +81,24 @@ export class LockService {
     return inspect(this.engine, key);
   }
 
+  /** What `inspect` gives, with where and since when it is held, and who waits. `null` when nobody holds or waits. */
+  explain(key: string): Promise<LockExplanation | null> {
+    return explain(this.engine, key);
+  }
+
+  /** The long holds and waits of all processes, from their reports. It does not scan the database. */
+  overview(): Promise<LockOverview> {
+    return overview(this.engine);
+  }
+
   /** Every held lock whose key starts with `prefix`, which is text and not a pattern. */
   list(prefix = ''): AsyncIterable<LockInfo> {
     return list(this.engine, prefix);
   }
 
-  /** Frees the lock whoever holds it, and says whether it was held. The holder's work is not stopped. */
-  forceRelease(key: string): Promise<boolean> {
-    return forceRelease(this.engine, key);
+  /** Frees the lock of one `owner`, or else of whoever holds it, and says whether it did. The holder's work is not stopped. */
+  forceRelease(key: string, options?: ForceReleaseOptions): Promise<boolean> {
+    return forceRelease(this.engine, key, options);
   }
 }
 

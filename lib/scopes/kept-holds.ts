@@ -20,6 +20,10 @@ export class KeptHolds {
     return false;
   }
 
+  *levels(): Iterable<Level> {
+    for (const kept of this.byHold.values()) yield* kept.levels;
+  }
+
   expect(call: Applicant, { keys }: Request): void {
     for (const key of keys) this.applicants.set(key, (this.applicants.get(key) ?? new Set()).add(call));
   }
@@ -60,7 +64,7 @@ export class KeptHolds {
 
   /** Gives the levels to close. From here on, no call finds a way in through the scope. */
   giveUp(): Level[] {
-    const levels = [...this.byHold.values()].flatMap((kept) => kept.levels);
+    const levels = [...this.levels()];
     this.byHold.clear();
     this.byKey.clear();
     return levels;

@@ -74,6 +74,7 @@ export class OpenScope implements Scope, Keeper {
       get holding() {
         return kept.holding;
       },
+      levels: () => kept.levels(),
       wayInto: (key, around) => kept.wayInto(key, around),
       withdraw: () => kept.forget(call, request),
       granted: (levels, reentered) => {

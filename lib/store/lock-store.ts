@@ -1,5 +1,6 @@
 import type { LockMode } from '../common/mode.js';
 import type { Share } from '../common/share.js';
+import type { ReportBoard } from './report-board.js';
 import type { StoreError } from './store-error.js';
 import type {
   AcquireAnswer,
@@ -134,6 +135,8 @@ export interface LockDirectory {
   list(prefix: string): AsyncIterable<LockInfo>;
   /** Deletes the lock if any of the holders seen still has it. */
   evict(seen: LockInfo): Promise<void>;
+  /** Ends one owner's hold and leaves the others. Says whether it had one. */
+  evictHolder(seen: LockInfo, owner: string): Promise<boolean>;
 }
 
 /** For those who would rather not wait for a store that is out of reach. */
@@ -147,6 +150,7 @@ export interface Reach {
 /** Where locks are kept. Every operation may safely run twice. */
 export interface LockStore extends GrantStore, HoldStore, ReleaseStore, TicketStore {
   readonly directory: LockDirectory;
+  readonly board: ReportBoard;
   readonly reach: Reach;
   holder: Holder | undefined;
   /** Connects ahead of the first operation. */

@@ -55,12 +55,20 @@ export class OpenTelemetryObserver implements Observer {
   private readonly bypasses = this.meter.createCounter('lock.bypasses', {
     description: 'Calls that ran without their lock in an outage',
   });
+  private readonly deadlocks = this.meter.createCounter('lock.deadlocks', {
+    description: 'Suspected deadlocks that a call was in',
+  });
 
   on(moment: Moment): void {
     if (!('request' in moment)) return;
     if (moment.type === 'bypassed') return this.bypasses.add(1, attributesOf(moment.request));
     if (moment.type === 'began') return this.begin('wait', moment.request, context.active());
     const stage = this.stages.get(moment.request);
+    if (moment.type === 'deadlock') {
+      // The wait goes on.
+      this.deadlocks.add(1, attributesOf(moment.request));
+      return void stage?.span?.addEvent('lock.deadlock', { 'lock.deadlock.waits': moment.circle.length });
+    }
     if (!stage) return;
     this.stages.delete(moment.request);
     if (moment.type === 'released' || moment.type === 'interrupted') return this.endHold(stage, moment);

@@ -22,7 +22,7 @@ export class TimingWheel implements Scheduler {
 
   /** `keepsProcessAlive` is asked before each sleep. */
   constructor(
-    private readonly clock: Clock,
+    readonly clock: Clock,
     private readonly keepsProcessAlive: () => boolean = () => true,
   ) {}
 

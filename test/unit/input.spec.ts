@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { LockKeyError, LockUsageError } from '../../lib/index.js';
 import { parseOptions } from '../../lib/calls/options.js';
 import { parseSettings } from '../../lib/engine/settings.js';
@@ -93,6 +94,9 @@ describe('call options', () => {
 describe('module options', () => {
   it('has the documented defaults', () => {
     expect(parseSettings({})).toEqual({
+      instanceName: hostname(),
+      reports: true,
+      onDeadlock: 'wait',
       keyPrefix: 'lock:',
       watchdogTimeout: 30_000,
       waitTime: 30_000,

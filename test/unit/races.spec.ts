@@ -182,6 +182,9 @@ it('leaves no timer once the log of losses has been flushed', async () => {
     a.engine.losses.flush();
   }
   await pass(200);
+  // The reporter's one look, which finds nothing and plans no other.
+  expect(jest.getTimerCount()).toBe(1);
+  await pass(1000);
   expect(jest.getTimerCount()).toBe(0);
 });
 

@@ -3,6 +3,7 @@ import { type LockError, type LockErrorCode, LockKeyError, LockLostError } from 
 
 const RESPONSES: Record<LockErrorCode, [status: number, message: string]> = {
   LOCK_BUSY: [409, 'The resource is in use; try again later'],
+  LOCK_DEADLOCK: [409, 'The resource is in use; try again later'],
   LOCK_UNAVAILABLE: [503, 'Service unavailable'],
   LOCK_LOST: [500, 'Internal server error'],
   LOCK_KEY: [500, 'Internal server error'],

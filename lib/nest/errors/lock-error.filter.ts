@@ -55,7 +55,7 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
     // Fastify's middleware gets Node's own response, which its adapter knows only from Nest 12 on.
     const raw = response.raw ?? response;
     const answered = raw.headersSent || httpAdapter.isHeadersSent(response);
-    if (error.code === 'LOCK_BUSY' && !answered) {
+    if ((error.code === 'LOCK_BUSY' || error.code === 'LOCK_DEADLOCK') && !answered) {
       if (response.setHeader) response.setHeader('Retry-After', '1');
       else httpAdapter.setHeader(response, 'Retry-After', '1');
     }

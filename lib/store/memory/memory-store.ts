@@ -29,11 +29,13 @@ import type {
   WatchListener,
 } from '../lock-store.js';
 import { StoreError } from '../store-error.js';
+import { MemoryBoard } from './memory-board.js';
 import { MemoryLock } from './memory-lock.js';
 
 /** A store for tests. It uses promises and the clock but no timers, so fake timers do not stall it. */
 export class MemoryStore implements LockStore, LockDirectory, Reach {
   readonly directory: LockDirectory = this;
+  readonly board: MemoryBoard = new MemoryBoard(this);
   readonly reach: Reach = this;
   holder: Holder | undefined;
   available = true;
@@ -168,6 +170,12 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
   async evict({ key, holders }: LockInfo): Promise<void> {
     this.assertAvailable();
     if (this.change(key, (lock) => holders.some(({ owner }) => lock.holds(owner)))) this.clear(key);
+  }
+
+  async evictHolder({ key, mode }: LockInfo, owner: string): Promise<boolean> {
+    this.assertAvailable();
+    this.announce(key);
+    return this.change(key, (lock) => lock.release({ key, owner, mode, permits: 0 }, 0)) !== NOT_HELD;
   }
 
   /** Frees the key at once, even while the store is unavailable. */

@@ -55,12 +55,21 @@ export class Inspector implements LockDirectory {
   }
 
   async evict({ key, holders }: LockInfo): Promise<void> {
-    const fields = holders.map(({ owner }) => `${owner} ${owner}:write`).join(' ');
-    await this.run(({ names }) => {
-      const lock = names.lock(key);
-      const args = [fields, names.channel(lock), names.readWriteChannel(lock)];
-      return { script: SCRIPTS['force-release'], keys: names.fairKeys(lock), args };
-    });
+    const owners = holders.map(({ owner }) => owner);
+    await this.run((layout) => deletion(layout, key, owners));
+  }
+
+  evictHolder({ key, mode }: LockInfo, owner: string): Promise<boolean> {
+    // A writer may have become one reader of several since it was seen, and its own release allows for that.
+    const alone = mode === 'exclusive' || mode === 'fair';
+    return this.run(
+      (layout) =>
+        alone
+          ? deletion(layout, key, [owner])
+          : layout.modes[mode].release(layout.names.lock(key), owner, '0'),
+      // If a reply was lost, the first run has freed it.
+      (reply: number, repeated) => repeated || reply >= (alone ? 1 : 0),
+    );
   }
 
   /** The first eviction policy among the masters that lets locks go, as far as they will tell. */
@@ -81,11 +90,14 @@ export class Inspector implements LockDirectory {
     );
   }
 
-  private run<T>(build: (layout: Layout) => Operation): Promise<T> {
+  private run<T>(
+    build: (layout: Layout) => Operation,
+    read: (reply: never, repeated: boolean) => T = (reply) => reply,
+  ): Promise<T> {
     return new Promise((resolve, reject) =>
       this.batcher.add(
         build,
-        (value: T) => ({ type: 'read', value }) as const,
+        (reply, repeated) => ({ type: 'read', value: read(reply, repeated) }) as const,
         (answer) => (answer.type === 'failed' ? reject(answer.error) : resolve(answer.value)),
       ),
     );
@@ -108,4 +120,11 @@ export class Inspector implements LockDirectory {
       );
     }
   }
+}
+
+function deletion({ names }: Layout, key: string, owners: string[]): Operation {
+  const lock = names.lock(key);
+  const fields = owners.map((owner) => `${owner} ${owner}:write`).join(' ');
+  const args = [fields, names.channel(lock), names.readWriteChannel(lock)];
+  return { script: SCRIPTS['force-release'], keys: names.fairKeys(lock), args };
 }

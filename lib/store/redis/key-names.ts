@@ -48,6 +48,11 @@ export class KeyNames {
     return `${this.tagged(lock)}:`;
   }
 
+  /** One of the hashes in which all processes of this prefix keep their reports. */
+  reports(part: string): string {
+    return `redisson_lock_reports:${this.tagged(this.lock('reports'))}:${part}`;
+  }
+
   private tagged(lock: string): string {
     return tagged(lock, this.placement !== 'anywhere');
   }

@@ -33,6 +33,7 @@ import { Inspector } from './inspector.js';
 import { type Layout, layoutsFor, type Operation } from './modes.js';
 import { OutageLog } from './outage-log.js';
 import { Reachability } from './reachability.js';
+import { RedisBoard } from './redis-board.js';
 import { type Replicas, waitCheck } from './replication.js';
 import {
   listReader,
@@ -63,6 +64,7 @@ const sizeOf = (claim: Claim): number => Math.ceil(weightOf(claim) / 32);
 
 export class RedisStore implements LockStore {
   readonly directory: Inspector;
+  readonly board: RedisBoard;
   readonly reach: Reachability = new Reachability(() => ({
     connection: this.grants.connection,
     prefix: this.prefix,
@@ -114,6 +116,7 @@ export class RedisStore implements LockStore {
     const { connection } = this.plain;
     this.subscriber = new Subscriber(connection, scheduler, timeout, log);
     this.directory = new Inspector(this.plain);
+    this.board = new RedisBoard(connection, this.directory, prefix);
     const others = replicas ? [this.grants.connection, this.renewals.connection] : [];
     this.failovers = new FailoverWatch([connection, ...others], prefix, this, (...release) =>
       this.sendRelease(...release),

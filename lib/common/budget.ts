@@ -1,0 +1,30 @@
+const MOST_ENTRIES = 250;
+const MOST_CHARACTERS = 64_000;
+const MOST_STEPS = 20_000;
+const LONGEST_NAME = 200;
+
+/** Bounds one list in a report, and the search for its entries, however many locks a process has. */
+export class Budget {
+  /** Something has been refused. */
+  cut = false;
+  private entries = MOST_ENTRIES;
+  private characters = MOST_CHARACTERS;
+  private steps = MOST_STEPS;
+
+  /** Whether one more thing may be looked at. */
+  step(): boolean {
+    return this.allow(this.steps-- > 0);
+  }
+
+  /** Whether one more entry fits, with keys of this length. */
+  add(characters: number): boolean {
+    return this.allow(this.entries-- > 0 && (this.characters -= characters) >= 0);
+  }
+
+  private allow(allowed: boolean): boolean {
+    this.cut ||= !allowed;
+    return allowed;
+  }
+}
+
+export const shortName = (name: string | undefined): string | undefined => name?.slice(0, LONGEST_NAME);

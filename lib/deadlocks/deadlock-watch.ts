@@ -1,0 +1,162 @@
+import type { Call, CallContext } from '../calls/call.js';
+import type { Level } from '../calls/level.js';
+import { Reentry } from '../calls/reentry.js';
+import { Budget, shortName } from '../common/budget.js';
+import { LockDeadlockError, quote } from '../common/errors.js';
+import type { DeadlockWait } from '../common/events.js';
+import { weightOf } from '../common/share.js';
+import type { Hold } from '../holding/hold.js';
+import type { Wait } from '../waiting/wait.js';
+import type { BlockedWait, WaitReport } from './blocked-wait.js';
+import { type Deadlock, findDeadlocks } from './circles.js';
+import { isDetachedWork, levelsAround } from './levels-around.js';
+
+/** One of this process's waits, for as long as the same holds are around it. */
+interface Watched {
+  readonly id: number;
+  readonly call: Call;
+  readonly wait: Wait;
+  readonly holds: Hold[];
+  readonly levels: Level[];
+  /** At the latest report. */
+  readonly waited: number;
+  seen?: BlockedWait['seen'];
+}
+
+// Of more holds than this, a report names only those that somebody waits for.
+const FEW_HOLDS = 16;
+
+/** Says which waits of this process could be in a circle, and acts when the reports show one. */
+export class DeadlockWatch {
+  private watched = new Map<Wait, Watched>();
+  private idsDrawn = 0;
+  /** The circles of the last check, which are not announced again. */
+  private known = new Set<string>();
+
+  constructor(private readonly context: CallContext & { readonly clientId: string }) {}
+
+  /** `calls` have waited for long, and come oldest first. */
+  collect(calls: Call[], awaited: Set<string>, now: number): { blocked: BlockedWait[]; cut: boolean } {
+    const budget = new Budget();
+    const watched = new Map<Wait, Watched>();
+    const writtenKeys = new Set<string>();
+    for (const call of calls) {
+      if (isDetachedWork(call.options)) continue;
+      const wait = call.wait!;
+      const levels = this.stuckLevelsOf(call, budget);
+      const firstWriter = call.options.mode === 'write' && !writtenKeys.has(wait.key);
+      if (budget.cut) break;
+      if (levels.length === 0 && !firstWriter) continue;
+      if (firstWriter) writtenKeys.add(wait.key);
+      const all = [...new Set(levels.map(({ hold }) => hold))];
+      const holds = all.length > FEW_HOLDS ? all.filter(({ claim }) => awaited.has(claim.key)) : all;
+      if (!budget.add(holds.reduce((sum, { claim }) => sum + claim.key.length + 100, wait.key.length))) break;
+      const before = this.watched.get(wait);
+      const same =
+        before?.holds.length === holds.length && holds.every((hold, at) => before.holds[at] === hold);
+      const kept = same ? before : { id: ++this.idsDrawn, call, wait, holds };
+      watched.set(wait, { ...kept, levels, waited: now - call.startedAt });
+    }
+    this.watched = watched;
+    if (watched.size === 0) this.known.clear();
+    return { blocked: Array.from(watched.values(), (each) => this.entryOf(each)), cut: budget.cut };
+  }
+
+  /** What was last collected reached the store at this time of its clock. */
+  onPosted(at: number): void {
+    for (const each of this.watched.values()) each.seen ??= { at, since: at - each.waited };
+  }
+
+  check(reports: WaitReport[]): void {
+    const byId = new Map(Array.from(this.watched.values(), (each) => [each.id, each]));
+    const known = new Set<string>();
+    for (const deadlock of findDeadlocks(reports)) {
+      const own = deadlock.members.map(({ report, wait }) =>
+        report.clientId === this.context.clientId ? (byId.get(wait.id) ?? null) : undefined,
+      );
+      const first = own.findIndex((each) => each !== undefined);
+      // The reports were read a moment ago, and of its own waits the process knows better.
+      if (first < 0 || own.some((each) => each === null || (each && !stillWaits(each)))) continue;
+      const name = nameOf(deadlock);
+      const fails = first === 0 && deadlock.members[0]!.wait.throws;
+      const circle = [...deadlock.circle.slice(first), ...deadlock.circle.slice(0, first)];
+      const { call, wait } = own[first]!;
+      if (!this.known.has(name) && !known.has(name)) this.announce(call, circle);
+      known.add(name);
+      // The log and the observers have run users' code, which may have ended the wait. Then this does nothing.
+      if (fails) wait.fail(new LockDeadlockError(`its wait is in ${textOf(circle)}`, { key: wait.key }));
+    }
+    this.known = known;
+  }
+
+  /** For a call that starts while there are no reports. */
+  warnIfReliedOn(call: Call): void {
+    if (!this.throws(call) || this.context.calls.phase !== 'running') return;
+    const message =
+      "onDeadlock: 'throw' has no effect, as reports are off and deadlocks are found through them.";
+    this.context.foreign.once.warn('deadlocks without reports', undefined, () => message);
+  }
+
+  private throws({ options }: Call): boolean {
+    return (options.onDeadlock ?? this.context.settings.onDeadlock) === 'throw';
+  }
+
+  /** A hold on a fixed lease ends by itself, so it keeps nobody waiting for good. */
+  private stuckLevelsOf(call: Call, budget: Budget): Level[] {
+    const levels: Level[] = [];
+    for (const level of levelsAround(call, this.context)) {
+      if (!budget.step()) break;
+      if (level.hold.renewed && !level.hold.loss) levels.push(level);
+    }
+    return levels;
+  }
+
+  private entryOf({ id, call, wait, holds, seen }: Watched): BlockedWait {
+    const { mode, name, permits } = call.options;
+    return {
+      id,
+      key: wait.key,
+      mode,
+      name: shortName(name),
+      permits,
+      weight: weightOf(call.options),
+      throws: this.throws(call),
+      holds: holds.map(({ claim, mode }) => ({
+        key: claim.key,
+        owner: claim.owner,
+        mode,
+        weight: weightOf(claim),
+      })),
+      behind: wait instanceof Reentry ? this.idsWithin(wait.through) : undefined,
+      seen,
+    };
+  }
+
+  private idsWithin(outer: Level): number[] {
+    const isWithin = (level: Level): boolean => level.hold === outer.hold && level.isWithin(outer);
+    return [...this.watched.values()].filter(({ levels }) => levels.some(isWithin)).map(({ id }) => id);
+  }
+
+  private announce({ request }: Call, circle: DeadlockWait[]): void {
+    this.context.observer.on({ type: 'deadlock', request, circle });
+    this.context.foreign.warn(`Lock calls are in ${textOf(circle)}`);
+  }
+}
+
+function stillWaits({ wait, holds }: Watched): boolean {
+  return !wait.leaving && holds.every((hold) => hold.depth > 0 && !hold.loss);
+}
+
+/** Circles that differ only in which of the calls under the same holds they go through count as one. */
+function nameOf({ members }: Deadlock): string {
+  const parts = members.map(({ wait }) => JSON.stringify([wait.key, wait.holds[0]?.owner]));
+  return parts.sort().join();
+}
+
+function textOf(circle: DeadlockWait[]): string {
+  const waits = circle.map(
+    ({ key, name, instance, pid }) =>
+      `${name === undefined ? 'a call' : quote(name)} on ${quote(instance)} (pid ${pid}) waits for ${quote(key)}`,
+  );
+  return `a suspected deadlock, each held up by the next and the last by the first: ${waits.join('; ')}`;
+}

@@ -1,0 +1,58 @@
+import type { Call } from '../calls/call.js';
+import type { Calls } from '../calls/calls.js';
+import { Reentry } from '../calls/reentry.js';
+import { Budget, shortName } from '../common/budget.js';
+import type { Hold } from '../holding/hold.js';
+import type { Holds } from '../holding/holds.js';
+import { Acquisition } from '../waiting/acquisition.js';
+import type { GroupEntry } from './format.js';
+
+/** A little under the second after which the reporter first looks, as a grant comes after its call. */
+const LEAST_AGE = 950;
+// So that the readers of one awaited key do not crowd out the holders of the others.
+const MOST_PER_AWAITED_KEY = 50;
+
+/** The calls that have waited long enough, oldest first, and their groups. Younger calls only add to a group. */
+export function collectWaits(calls: Calls, now: number): { old: Call[]; groups: GroupEntry[]; cut: boolean } {
+  const budget = new Budget();
+  const groups = new Map<string, GroupEntry[]>();
+  const old: Call[] = [];
+  for (let call = calls.first as Call | undefined; call; call = call.next as Call | undefined) {
+    const { wait, options, startedAt } = call;
+    const young = now - startedAt < LEAST_AGE;
+    if ((young && groups.size === 0) || !budget.step()) break;
+    if (!(wait instanceof Acquisition || (wait instanceof Reentry && wait.queued)) || wait.over) continue;
+    const [{ key }, { mode }, name] = [wait, options, shortName(options.name)];
+    const ofKey = groups.get(key) ?? [];
+    const group = ofKey.find((each) => each.mode === mode && each.name === name);
+    if (group) group.count++;
+    else if (!young && budget.add(key.length))
+      groups.set(key, [...ofKey, { key, mode, name, count: 1, longestWait: Math.round(now - startedAt) }]);
+    if (!young) old.push(call);
+  }
+  return { old, groups: [...groups.values()].flat(), cut: budget.cut };
+}
+
+/** The holds that have lasted long enough: those of awaited keys, and then the oldest. */
+export function collectHolds(
+  holds: Holds,
+  awaited: Iterable<string>,
+  now: number,
+): { old: Hold[]; cut: boolean } {
+  const budget = new Budget();
+  const old = new Set<Hold>();
+  const take = (first: Hold | undefined, most: number): void => {
+    for (let hold = first, left = most; hold && left > 0 && !budget.cut && budget.step(); hold = hold.next) {
+      // Without a level, its release is under way.
+      if (old.has(hold) || hold.depth === 0 || now - hold.grantedAt < LEAST_AGE) continue;
+      if (budget.add(hold.claim.key.length)) old.add(hold);
+      left--;
+    }
+  };
+  for (const key of awaited) take(holds.first(key), MOST_PER_AWAITED_KEY);
+  for (const { first } of holds.byAge()) {
+    if (budget.cut) break;
+    take(first, Infinity);
+  }
+  return { old: [...old], cut: budget.cut };
+}

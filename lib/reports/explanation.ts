@@ -1,0 +1,35 @@
+import type { LockInfo } from '../store/lock-store.js';
+import { clientIdOf, isFresh, type Report } from './format.js';
+import { waitersByKey } from './reading.js';
+import type { ExplainedHolder, LockExplanation } from './views.js';
+
+/** The store says who holds. Reports only add to that, and are undefined if they could not be read. */
+export function explanationOf(
+  key: string,
+  info: LockInfo | null,
+  reports: Report[] | undefined,
+): LockExplanation | null {
+  const waiters = waitersByKey(reports ?? []).get(key) ?? [];
+  const lock = info ?? (waiters[0] && { key, mode: waiters[0].mode, ttl: 0, holders: [] });
+  if (!lock) return null;
+  const byClient = new Map(reports?.map((report) => [report.clientId, report]));
+  let cut = reports?.some((report) => isFresh(report) && report.waits.cut) ?? true;
+  const holders = lock.holders.map((holder): ExplainedHolder => {
+    const report = byClient.get(clientIdOf(holder.owner));
+    const entry = report?.holds.entries.find((each) => each.owner === holder.owner && each.key === key);
+    if (!report || !entry) {
+      cut ||= report?.holds.cut ?? false;
+      return { ...holder, reported: false };
+    }
+    const { instance, pid } = report.waits;
+    return {
+      ...holder,
+      reported: true,
+      instance,
+      pid,
+      name: entry.name,
+      heldFor: entry.heldFor + report.age,
+    };
+  });
+  return { ...lock, holders, waiters, cut };
+}

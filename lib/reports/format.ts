@@ -1,0 +1,73 @@
+import type { LockMode } from '../common/mode.js';
+import type { BlockedWait } from '../deadlocks/blocked-wait.js';
+import type { Posted } from '../store/report-board.js';
+
+// The two parts of a report, as JSON. This is a stored format: add to it, and change nothing.
+
+export interface HeldEntry {
+  readonly key: string;
+  readonly owner: string;
+  readonly mode: LockMode;
+  readonly name?: string;
+  readonly heldFor: number;
+}
+
+export interface HoldsPart {
+  /** How many the process has in all. */
+  readonly total: number;
+  readonly cut: boolean;
+  readonly entries: HeldEntry[];
+}
+
+export interface GroupEntry {
+  readonly key: string;
+  readonly mode: LockMode;
+  readonly name?: string;
+  count: number;
+  readonly longestWait: number;
+}
+
+export interface WaitsPart {
+  readonly instance: string;
+  readonly pid: number;
+  readonly total: number;
+  readonly cut: boolean;
+  readonly groups: GroupEntry[];
+  readonly blocked: BlockedWait[];
+}
+
+export interface Report extends Pick<Posted, 'clientId' | 'at' | 'age'> {
+  readonly holds: HoldsPart;
+  readonly waits: WaitsPart;
+}
+
+/** A process that has not reported for this long is not taken to wait any more. */
+export const FRESH_FOR = 3000;
+
+const NO_HOLDS: HoldsPart = { total: 0, cut: false, entries: [] };
+
+export const isFresh = ({ age }: Report): boolean => age <= FRESH_FOR;
+
+/** Leaves out what is no report, so that one bad entry does not hide the others. */
+export function parseReports(posted: Posted[]): Report[] {
+  return posted.flatMap(({ clientId, at, age, ...texts }) => {
+    try {
+      const holds = texts.holds ? (JSON.parse(texts.holds) as HoldsPart) : NO_HOLDS;
+      const waits = JSON.parse(texts.waits) as WaitsPart;
+      const whole = [holds.entries, waits.groups, waits.blocked].every(Array.isArray);
+      return whole ? { clientId, at, age, holds, waits } : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+export const clientIdOf = (owner: string): string => owner.split(':', 1)[0]!;
+
+/** What tells a process that one of its holds was forced. No owner has a space. */
+export const noticeOf = (owner: string, key: string): string => `${owner} ${key}`;
+
+export function parseNotice(notice: string): { owner: string; key: string } {
+  const space = notice.indexOf(' ');
+  return { owner: notice.slice(0, space), key: notice.slice(space + 1) };
+}

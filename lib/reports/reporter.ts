@@ -1,0 +1,174 @@
+import type { Call, CallContext } from '../calls/call.js';
+import { shortName } from '../common/budget.js';
+import type { Clock } from '../common/clock.js';
+import { outsideCalls } from '../common/foreign.js';
+import { DeadlockWatch } from '../deadlocks/deadlock-watch.js';
+import type { Hold } from '../holding/hold.js';
+import type { Holds } from '../holding/holds.js';
+import type { Posting, ReportBoard } from '../store/report-board.js';
+import { StoreError } from '../store/store-error.js';
+import { collectHolds, collectWaits } from './collect.js';
+import { FRESH_FOR, type HoldsPart, isFresh, parseNotice, parseReports, type WaitsPart } from './format.js';
+
+export interface ReportSettings {
+  readonly reports: boolean;
+  readonly instanceName: string;
+}
+
+export interface ReporterContext extends CallContext {
+  readonly clientId: string;
+  readonly settings: CallContext['settings'] & ReportSettings;
+  readonly holds: Holds;
+  readonly store: { readonly board: ReportBoard };
+}
+
+const FIRST_LOOK = 1000;
+// Under the second for which a connection past a proxy stays open.
+const INTERVAL = 750;
+
+/** Tells the store of this process's long holds and waits. Calls only wake it, and never wait for it. */
+export class Reporter {
+  private readonly deadlocks: DeadlockWatch;
+  // Not on the wheel, which would keep the process alive.
+  private timer: NodeJS.Timeout | undefined;
+  private dueAt = -Infinity;
+  private stopped = false;
+  private sending = false;
+  /** The store may have a report of this process. */
+  private posted = false;
+  private heard: string[] = [];
+  /** What other processes wait for. It is only known while it matters. */
+  private awaitedElsewhere: string[] = [];
+
+  constructor(
+    private readonly context: ReporterContext,
+    private readonly clock: Clock,
+  ) {
+    this.deadlocks = new DeadlockWatch(context);
+  }
+
+  wake(call: Call): void {
+    // A time that is far off was set on another clock, as when a test switches its timers.
+    if (Math.abs(call.startedAt - this.dueAt) < 2 * FIRST_LOOK) return;
+    if (this.context.settings.reports && !this.stopped) this.sleep(this.timer ? 0 : FIRST_LOOK);
+    else this.deadlocks.warnIfReliedOn(call);
+  }
+
+  /** Call it before the store closes. The report of locks that are left to expire stays with them. */
+  close(): void {
+    const { clientId, holds, store } = this.context;
+    if (this.posted && !this.stopped && holds.size === 0)
+      store.board.post(clientId, undefined, this.heard).catch(() => {});
+    this.stop();
+  }
+
+  private stop(): void {
+    this.stopped = true;
+    this.clock.clearTimeout(this.timer);
+    this.timer = undefined;
+    this.dueAt = -Infinity;
+  }
+
+  private sleep(time: number): void {
+    const { clock } = this;
+    const timer = outsideCalls(() => clock.setTimeout(() => timer === this.timer && this.onTimer(), time));
+    this.timer = timer;
+    this.dueAt = clock.now() + time;
+    // The fake timers of a test may give a number.
+    timer.unref?.();
+  }
+
+  private onTimer(): void {
+    const { holds, calls, foreign } = this.context;
+    this.timer = undefined;
+    this.dueAt = -Infinity;
+    if (holds.size + calls.size === 0 && !this.posted) return;
+    this.sleep(INTERVAL);
+    if (!this.sending) foreign.run('A report of locks', () => this.report());
+  }
+
+  private async report(): Promise<void> {
+    const { clientId, store } = this.context;
+    const { posting, needsOthers } = this.compose();
+    if (!needsOthers) this.awaitedElsewhere = [];
+    if (!posting && !this.posted) return;
+    // A removal is tried once. If it fails, the report expires.
+    this.posted = posting !== undefined;
+    this.sending = true;
+    try {
+      const { at, notices } = await store.board.post(clientId, posting, this.heard);
+      if (this.stopped) return;
+      this.hear(notices);
+      this.deadlocks.onPosted(at);
+      if (needsOthers) await this.readOthers();
+    } catch (error) {
+      if (!(error instanceof StoreError)) throw error;
+      if (error.fault === 'refused' && !this.stopped) this.turnOff(error);
+    } finally {
+      this.sending = false;
+    }
+  }
+
+  private compose(): { posting: Posting | undefined; needsOthers: boolean } {
+    const { calls, holds, settings } = this.context;
+    const now = this.clock.now();
+    const waiting = collectWaits(calls, now);
+    const awaited = new Set([...this.awaitedElsewhere, ...waiting.groups.map(({ key }) => key)]);
+    const held = collectHolds(holds, awaited, now);
+    const { blocked, cut } = this.deadlocks.collect(waiting.old, awaited, now);
+    if (held.old.length + waiting.old.length === 0) return { posting: undefined, needsOthers: false };
+
+    const holdsPart: HoldsPart = {
+      total: holds.size,
+      cut: held.cut,
+      entries: held.old.map((hold) => ({
+        key: hold.claim.key,
+        owner: hold.claim.owner,
+        mode: hold.mode,
+        name: shortName(hold.terms.name),
+        heldFor: Math.round(now - hold.grantedAt),
+      })),
+    };
+    const waitsPart: WaitsPart = {
+      instance: settings.instanceName,
+      pid: process.pid,
+      total: calls.size,
+      cut: waiting.cut || cut,
+      groups: waiting.groups,
+      blocked,
+    };
+    const life = Math.ceil(Math.max(0, ...held.old.map((hold) => this.lifeOf(hold, now)))) + FRESH_FOR;
+    const posting = { holds: JSON.stringify(holdsPart), waits: JSON.stringify(waitsPart), life };
+    return { posting, needsOthers: held.cut || blocked.length > 0 };
+  }
+
+  /** How long the store may keep the hold if this process freezes, perhaps just after one more renewal. */
+  private lifeOf(hold: Hold, now: number): number {
+    return Math.max(hold.expiresAt - now, hold.renewed ? this.context.settings.watchdogTimeout : 0);
+  }
+
+  /** A notice is only a hint: the hold asks the store. */
+  private hear(notices: string[]): void {
+    this.heard = notices;
+    const forced = new Map<string, Set<string>>();
+    for (const { key, owner } of notices.map(parseNotice))
+      forced.set(key, (forced.get(key) ?? new Set<string>()).add(owner));
+    for (const [key, owners] of forced)
+      for (const hold of this.context.holds.of(key)) if (owners.has(hold.claim.owner)) hold.verify();
+  }
+
+  private async readOthers(): Promise<void> {
+    const reports = parseReports(await this.context.store.board.read('waits')).filter(isFresh);
+    if (this.stopped) return;
+    this.awaitedElsewhere = reports.flatMap(({ waits }) => waits.groups.map(({ key }) => key));
+    this.deadlocks.check(reports);
+  }
+
+  private turnOff({ message }: StoreError): void {
+    this.stop();
+    this.context.foreign.warn(
+      `Reports of who holds and who waits are turned off, and with them the search for deadlocks. ${message}. ` +
+        'Locks work as before. Grant the documented ACL, or set reports: false.',
+    );
+  }
+}

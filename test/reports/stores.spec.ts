@@ -1,0 +1,28 @@
+import { startCluster, startRedis, startShardingProxy, startSlotChecker } from '../../tooling/redis/index.js';
+import { complaintsIn } from '../endpoints/support.js';
+import { describeWithBinary, startConnected, stopAfterTest } from '../support/faults.js';
+import { eventually, useReports } from './scenarios.js';
+
+async function serves(starting: Promise<any>, settings = {}) {
+  const server = await stopAfterTest(starting);
+  const redis = server.url ?? server.client();
+  const start = (instanceName: string) => startConnected({ redis, instanceName, ...settings });
+  const [a, b] = [await start('a'), await start('b')];
+  await useReports(a.locks, b.locks);
+  expect(complaintsIn(b.logs).filter((line) => !/suspected deadlock|forced|waiters poll/.test(line))).toEqual([]);
+  return { server, locks: a.locks };
+}
+
+it('reports work on one server, and go when the work has ended', async () => {
+  const { server, locks } = await serves(startRedis());
+  await eventually(async () => (await server.admin.keys('*reports*')).length === 0);
+  expect(await locks.overview()).toEqual({ processes: [], longestHolds: [], mostAwaited: [], deadlocks: [] });
+});
+
+it('reports work behind a sharding proxy', () => serves(startShardingProxy()));
+
+describeWithBinary('with slots', () => {
+  it('reports work on a Cluster, also without a prefix', () => serves(startCluster(), { keyPrefix: '' }));
+  it('reports work on one address that checks slots', () =>
+    serves(startSlotChecker(), { keyPrefix: 'a}b:' }));
+});
