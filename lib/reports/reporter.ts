@@ -144,7 +144,7 @@ export class Reporter {
 
   /** How long the store may keep the hold if this process freezes, perhaps just after one more renewal. */
   private lifeOf(hold: Hold, now: number): number {
-    return Math.max(hold.expiresAt - now, hold.renewed ? this.context.settings.watchdogTimeout : 0);
+    return Math.max(hold.expiresAt - now, hold.renewed ? hold.watchdogTimeout : 0);
   }
 
   /** A notice is only a hint: the hold asks the store. */
