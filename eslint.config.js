@@ -9,6 +9,7 @@ const layers = [
   'engine',
   'reports',
   'deadlocks',
+  'thread',
   'observers',
   'streams',
   'outages',

@@ -13,6 +13,8 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
   moduleNameMapper: {
+    // A worker thread runs the build, as jest does not compile for it.
+    '^\\./location\\.js$': '<rootDir>/test/support/thread-location.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
     ...(process.env.IOREDIS === '5' && { '^ioredis$': 'ioredis5' }),
   },

@@ -1,7 +1,8 @@
 -- Renews a read or write hold and writes its counts. With no writes left, a write hold becomes a read hold.
 --
 -- Keys:   lock
--- Args:   owner, lease (0 leaves the expiry alone), writes, reads, scope of the read keys, channel
+-- Args:   owner, lease (0 leaves the expiry alone), writes, reads (both empty leaves them alone),
+--         scope of the read keys, channel
 -- Reply:  1, or 0 when the owner does not hold it
 --- @include "includes/batch"
 --- @include "includes/prolong"
@@ -11,6 +12,9 @@
 return run_batch(function(keys, owner, lease, writes, reads, scope, channel)
   local lock, write_field = keys[1], owner .. ':write'
   local writing, stored_reads = unpack(redis.call('HMGET', lock, write_field, owner))
+  if writes == '' then
+    writes, reads = writing or '0', stored_reads or 0
+  end
   stored_reads, reads = tonumber(stored_reads or 0), tonumber(reads)
   -- Every update writes the key of the first read, so none of the others lasts longer.
   local time_left = writing and redis.call('PTTL', lock)

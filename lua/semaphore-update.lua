@@ -1,7 +1,7 @@
 -- Renews a hold's permits and writes its hold count.
 --
 -- Keys:   lock
--- Args:   owner, lease (0 leaves the expiry alone), count
+-- Args:   owner, lease (0 leaves the expiry alone), count (empty leaves it alone)
 -- Reply:  1, or 0 when the owner does not hold it
 --- @include "includes/batch"
 --- @include "includes/permits"
@@ -15,6 +15,7 @@ return run_batch(function(keys, owner, lease, count)
     return 0
   end
   prolong(lock, lease)
+  count = count ~= '' and count or string.match(own, '^%d+')
   write_permit(lock, owner, count, math.max(time_left, tonumber(lease)), share_of(own))
   return 1
 end)

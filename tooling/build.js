@@ -35,5 +35,6 @@ unlessUpToDate('dist/.inputs', ['lib', 'tsconfig.json', 'package-lock.json', 'to
   rmSync('dist', { recursive: true, force: true });
   compile();
   compile('--module', 'CommonJS', '--moduleResolution', 'Bundler', '--outDir', 'dist/cjs', '--noCheck');
+  writeFileSync('dist/cjs/thread/location.js', 'exports.folder = () => __dirname;\n');
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
 });

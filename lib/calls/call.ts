@@ -5,8 +5,10 @@ import { Acquisition } from '../waiting/acquisition.js';
 import type { Lines } from '../waiting/lines.js';
 import { claimsWith, ListAttempt, type ListTaker } from '../waiting/list-attempt.js';
 import type { Wait } from '../waiting/wait.js';
+import type { Renewal } from '../watchdog/cover.js';
 import { type Calls, failAll, isAborted, type PendingCall, reasonOf } from './calls.js';
 import { currentFrame, findLock, type Frame } from './context.js';
+import type { Deputy } from './deputy.js';
 import type { Applicant, Enrolment } from './enclosure.js';
 import { HeldLock, type LockContext } from './held-lock.js';
 import type { Keys } from './keys.js';
@@ -18,8 +20,7 @@ import { type Reenterer, Reentry } from './reentry.js';
 /** What a call does when the lock stays busy. All but `throw` resolve to null and do not wait by default. */
 export type IfBusy = 'throw' | 'null' | 'skip';
 
-export interface CallSettings {
-  readonly watchdogTimeout: number;
+export interface CallSettings extends Renewal {
   readonly waitTime: number;
   readonly outageWaitTime: number;
   readonly shutdownTimeout: number;
@@ -32,6 +33,7 @@ export interface CallContext extends LockContext {
   readonly settings: CallSettings;
   readonly calls: Calls;
   readonly lines: Lines;
+  readonly deputy: Deputy;
   /** Watches a call that has an `outageWaitTime`. Gives an error if the call is to fail at once. */
   readonly outages: { admit(call: PendingCall): Error | undefined };
   /** The one seam to reports. */
@@ -116,6 +118,12 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     return true;
   }
 
+  /** The work may block from its first line, so what covers it has to be ready before the first key is taken. */
+  private get needsDeputy(): boolean {
+    const { leaseTime, maxBlockTime = this.context.settings.maxBlockTime } = this.options;
+    return maxBlockTime > 0 && leaseTime === undefined && !this.cancelled && !this.shutOut;
+  }
+
   start(): void {
     const { calls, observer } = this.context;
     calls.add(this);
@@ -126,7 +134,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     if (calls.phase !== 'running') this.hurry();
     const outage = this.outageWaitTime === Infinity ? undefined : this.context.outages.admit(this);
     if (outage && !this.cancelled) return this.onFailed(outage);
-    this.takeNextKey();
+    this.begin();
   }
 
   hurry(): void {
@@ -174,7 +182,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     this.oneByOne ||= oneByOne;
     // An owner never takes a key again that it has released.
     this.owner = undefined;
-    this.undo(() => this.takeNextKey());
+    this.undo(() => this.begin());
   }
 
   onBusy(key: string, heldHere: boolean): void {
@@ -227,6 +235,13 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
       if (claims.length > 1) return (this.wait = new ListAttempt(this, claims, context.lines)).start();
     }
     (this.wait = new Acquisition(this, claim, context.lines)).start();
+  }
+
+  private begin(): void {
+    const wait =
+      this.needsDeputy && this.context.deputy.waitFor(this, this.keys[0], () => this.takeNextKey());
+    if (wait) (this.wait = wait).start();
+    else this.takeNextKey();
   }
 
   /** The level that the call re-enters: that of a lock around it, or its scope's. */

@@ -11,6 +11,8 @@ export interface LockOptions {
   leaseTime?: Duration;
   /** The lease that the watchdog renews, and so how long a killed holder keeps the key. Default: the module's. */
   watchdogTimeout?: Duration;
+  /** A thread renews the lock while the event loop is blocked, for at most this long at a stretch. 0 is off. */
+  maxBlockTime?: Duration;
   /** Cancels the wait. The call rejects with the signal's reason. */
   signal?: AbortSignal;
   /** `false` competes as a new owner even inside a hold of the same key. */
@@ -49,6 +51,7 @@ export interface CallOptions {
   readonly outageWaitTime: number | undefined;
   readonly leaseTime: number | undefined;
   readonly watchdogTimeout: number | undefined;
+  readonly maxBlockTime: number | undefined;
   readonly signal: AbortSignal | undefined;
   readonly reentrant: boolean;
   /** The caller has thought about re-entry, and needs no warning. */
@@ -70,6 +73,7 @@ export const OPTION_NAMES: readonly (keyof LockOptions)[] = [
   'outageWaitTime',
   'leaseTime',
   'watchdogTimeout',
+  'maxBlockTime',
   'signal',
   'reentrant',
   'maxHoldTime',
@@ -109,6 +113,7 @@ export function readOptions(read: OptionReader): CallOptions {
     outageWaitTime: read.duration('outageWaitTime', { min: 0, infinite: true }),
     leaseTime: wantsWatchdog ? undefined : read.duration('leaseTime', { min: 1 }),
     watchdogTimeout: read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS),
+    maxBlockTime: read.duration('maxBlockTime', { min: 0, infinite: true }),
     signal: read.read('signal', 'an AbortSignal', (value) => (isSignal(value) ? value : undefined)),
     reentrant: read.flag('reentrant') ?? true,
     reentrantStated: read.has('reentrant'),
@@ -133,8 +138,8 @@ export function readOptions(read: OptionReader): CallOptions {
   if (weight > permits) read.fail(`weight is ${weight}, so it would never fit in permits: ${permits}`);
   if (weight > MOST_WEIGHT) read.fail(`weight must not be above ${MOST_WEIGHT}; count in larger units`);
   if (fencing && !sole) read.fail(`fencing needs a sole holder, and mode '${mode}' has several`);
-  if (leaseTime < Infinity && options.watchdogTimeout)
-    read.fail('a leaseTime is never renewed, so it takes no watchdogTimeout');
+  if (leaseTime < Infinity && (options.watchdogTimeout || options.maxBlockTime))
+    read.fail('a leaseTime is never renewed, so it takes no watchdogTimeout or maxBlockTime');
   if (holdAtLeast > leaseTime) read.fail('holdAtLeast must not be above leaseTime');
   if (holdAtLeast > maxHoldTime) read.fail('holdAtLeast must not be above maxHoldTime');
   return options;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Call, type IfBusy, shuttingDown } from '../calls/call.js';
 import { Calls, failAll } from '../calls/calls.js';
+import type { Deputy } from '../calls/deputy.js';
 import { warnOfDoubtfulKeys } from '../calls/doubtful-keys.js';
 import type { HeldLock } from '../calls/held-lock.js';
 import type { Keys } from '../calls/keys.js';
@@ -54,6 +55,7 @@ export class Engine implements TicketContext {
     readonly store: LockStore,
     readonly wheel: TimingWheel,
     readonly foreign: Foreign,
+    readonly deputy: Deputy,
   ) {
     this.events = new EventStream(foreign);
     this.losses = new LossLog(foreign, wheel);
@@ -62,7 +64,7 @@ export class Engine implements TicketContext {
     this.overlaps = new Overlaps(foreign);
     this.outages = new OutageWatch(store.reach, this.calls, wheel);
     this.releaser = new Releaser(store, wheel);
-    store.holder = this.holds = new Holds(store, wheel, settings, this.releaser, {
+    store.holder = this.holds = new Holds(store, wheel, settings, deputy, this.releaser, {
       onLost: (hold) => this.observer.on({ type: 'lost', hold }),
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
@@ -164,6 +166,7 @@ export class Engine implements TicketContext {
     this.events.complete();
     wheel.stop();
     this.losses.flush();
+    await this.deputy.close();
   }
 }
 

@@ -2,6 +2,7 @@ import { real } from '../common/clock.js';
 import { Foreign } from '../common/foreign.js';
 import type { Log } from '../common/logger.js';
 import { RedisStore } from '../store/redis/redis-store.js';
+import { RenewalThread } from '../thread/renewal-thread.js';
 import { TimingWheel } from '../watchdog/timing-wheel.js';
 import { Engine } from './engine.js';
 import { type LockSettings, parseSettings } from './settings.js';
@@ -11,5 +12,6 @@ export function createRedisEngine(options: LockSettings & { redis: unknown }, lo
   const settings = parseSettings(options);
   const foreign = new Foreign(log);
   const wheel = new TimingWheel(real);
-  return new Engine(settings, new RedisStore(options.redis, settings, wheel, foreign), wheel, foreign);
+  const store = new RedisStore(options.redis, settings, wheel, foreign);
+  return new Engine(settings, store, wheel, foreign, new RenewalThread(store, settings, wheel, foreign));
 }

@@ -11,6 +11,8 @@ export interface LockSettings {
   keyPrefix?: string;
   /** The default for the call option: the lease of a lock without `leaseTime`, renewed every third of it. Default 30 s. */
   watchdogTimeout?: Duration;
+  /** The default for the call option: for how long a thread renews locks while the event loop is blocked. Default 0. */
+  maxBlockTime?: Duration;
   /** The default for the call option. Default 30 s. */
   waitTime?: Duration;
   /** The default for the call option. Default: the whole `waitTime`. */
@@ -41,6 +43,7 @@ const NAMES = [
   'redis',
   'keyPrefix',
   'watchdogTimeout',
+  'maxBlockTime',
   'waitTime',
   'outageWaitTime',
   'storeTimeout',
@@ -64,6 +67,7 @@ export function parseSettings(options: unknown): Settings {
     keyPrefix,
     storeTimeout,
     watchdogTimeout: read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS) ?? 30_000,
+    maxBlockTime: read.duration('maxBlockTime', { min: 0, infinite: true }) ?? 0,
     waitTime: read.duration('waitTime', { min: 0, infinite: true }) ?? 30_000,
     outageWaitTime: read.duration('outageWaitTime', { min: 0, infinite: true }) ?? Infinity,
     shutdownTimeout: read.duration('shutdownTimeout', { min: 0, infinite: true }) ?? 10_000,

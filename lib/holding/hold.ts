@@ -3,12 +3,8 @@ import { type LockMode, RULES } from '../common/mode.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
 import type { Attempt, Claim, HoldStore, Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
+import type { Cover, Renewal } from '../watchdog/cover.js';
 import { Lease, type Watchdog } from '../watchdog/lease.js';
-
-/** How a hold is renewed. Of several open levels, the one that asks for the most has its way. */
-export interface Renewal {
-  readonly watchdogTimeout: number;
-}
 
 /** What one call asks of a hold. */
 export interface Terms extends Partial<Renewal> {
@@ -23,6 +19,7 @@ export interface Terms extends Partial<Renewal> {
 export interface HoldContext extends Watchdog {
   readonly store: HoldStore;
   readonly settings: Renewal;
+  readonly deputy: { cover(claim: Claim): Cover };
   /** Its last level has closed. `done` is called once the store has answered, or failed to. */
   release(hold: Hold, done: () => void): void;
   onLost(hold: Hold): void;
@@ -160,11 +157,15 @@ export class Hold extends Lease<HoldContext> {
     return new LockLostError(this.loss!, { key: this.claim.key, cause: this.failure, result });
   }
 
+  protected get maxBlockTime(): number {
+    return this.renewers > 0 ? this.most('maxBlockTime') : 0;
+  }
+
   protected send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void {
     const depth = { writes: this.writes || Math.min(this.queuedWrites, 1), reads: this.reads };
     this.updatesUnderWay++;
     this.context.store.update(this.claim, depth, lease, purpose, (answer) => {
-      if (--this.updatesUnderWay === 0) this.afterUpdates?.();
+      this.onUpdateOver();
       reply(answer);
     });
   }
@@ -187,7 +188,15 @@ export class Hold extends Lease<HoldContext> {
     });
   }
 
+  private onUpdateOver(): void {
+    if (--this.updatesUnderWay === 0) this.afterUpdates?.();
+  }
+
   private release(done: () => void): void {
+    if (this.cover && this.keepUntil !== undefined) {
+      this.updatesUnderWay++;
+      this.cover.afterRenewal(() => this.onUpdateOver());
+    }
     if (this.updatesUnderWay === 0) return this.context.release(this, done);
     const send = (): void =>
       this.context.release(this, () => {
@@ -204,6 +213,9 @@ export class Hold extends Lease<HoldContext> {
     if (RULES[terms.mode].writes) this.writes += by;
     else this.reads += by;
     if (terms.leaseTime === undefined) this.countRenewer(terms, by);
+    if (!this.cover && !this.ended && this.maxBlockTime > 0)
+      this.cover = this.context.deputy.cover(this.claim);
+    this.instructCover();
     this.plan();
   }
 
@@ -217,7 +229,9 @@ export class Hold extends Lease<HoldContext> {
   }
 
   private differs(terms: Terms): boolean {
-    return this.wishOf(terms, 'watchdogTimeout') !== this.wishOf(this.terms, 'watchdogTimeout');
+    const differsIn = (name: keyof Renewal): boolean =>
+      this.wishOf(terms, name) !== this.wishOf(this.terms, name);
+    return differsIn('watchdogTimeout') || differsIn('maxBlockTime');
   }
 
   /** The outermost call counts even once it has ended, so that no nested one shortens anything. */

@@ -35,6 +35,7 @@ export class Holds implements HoldContext, Holder {
     readonly store: HoldStore,
     readonly wheel: Scheduler,
     readonly settings: HoldContext['settings'],
+    readonly deputy: HoldContext['deputy'],
     private readonly releaser: Releaser,
     private readonly listener: HoldListener,
   ) {

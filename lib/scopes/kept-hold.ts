@@ -1,7 +1,7 @@
 import { Level } from '../calls/level.js';
 import type { CallOptions } from '../calls/options.js';
 import { RULES } from '../common/mode.js';
-import type { Renewal } from '../holding/hold.js';
+import type { Renewal } from '../watchdog/cover.js';
 
 /** A scope's share in one hold. It asks of the hold what the scope's calls have asked, with a level for each need. */
 export class KeptHold {
@@ -9,20 +9,25 @@ export class KeptHold {
   readonly levels: [Level, ...Level[]];
   private writes: boolean;
   private watchdogTimeout: number;
+  private maxBlockTime: number;
 
   constructor(first: Level, options: CallOptions) {
     this.levels = [first.enclose()];
     this.writes = RULES[options.mode].writes;
     this.watchdogTimeout = this.wishOf(options, 'watchdogTimeout');
+    this.maxBlockTime = this.wishOf(options, 'maxBlockTime');
   }
 
   add(options: CallOptions): void {
     const { writes } = RULES[options.mode];
     const watchdogTimeout = this.wishOf(options, 'watchdogTimeout');
-    if ((this.writes || !writes) && watchdogTimeout <= this.watchdogTimeout) return;
+    const maxBlockTime = this.wishOf(options, 'maxBlockTime');
+    const renewsEnough = watchdogTimeout <= this.watchdogTimeout && maxBlockTime <= this.maxBlockTime;
+    if ((this.writes || !writes) && renewsEnough) return;
     this.levels.push(new Level(this.levels[0].hold, options));
     this.writes ||= writes;
     this.watchdogTimeout = Math.max(this.watchdogTimeout, watchdogTimeout);
+    this.maxBlockTime = Math.max(this.maxBlockTime, maxBlockTime);
   }
 
   private wishOf(options: CallOptions, name: keyof Renewal): number {

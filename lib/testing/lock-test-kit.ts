@@ -13,6 +13,7 @@ import { LockService } from '../nest/lock.service.js';
 import { SERVICE } from '../nest/running-apps.js';
 import { MemoryStore } from '../store/memory/memory-store.js';
 import { TimingWheel } from '../watchdog/timing-wheel.js';
+import { MemoryDeputy } from './memory-deputy.js';
 
 const FOR_EVER = 2 ** 42;
 
@@ -20,6 +21,7 @@ const FOR_EVER = 2 ** 42;
 export class LockTestKit {
   readonly locks: LockService;
   private readonly store = new MemoryStore();
+  private readonly deputy = new MemoryDeputy(this.store);
   private readonly engines: Engine[] = [];
   private readonly takenKeys: string[] = [];
   private application: LockSettings = {};
@@ -52,6 +54,7 @@ export class LockTestKit {
       this.store,
       wheel,
       new Foreign(new Logger(LOG_CONTEXT)),
+      this.deputy,
     );
     engine.events.events$.subscribe(
       (event) => event.type === 'acquired' && this.takenKeys.push(...event.keys),

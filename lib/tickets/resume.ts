@@ -13,6 +13,7 @@ export type ResumeOptions = Pick<
   | 'outageWaitTime'
   | 'leaseTime'
   | 'watchdogTimeout'
+  | 'maxBlockTime'
   | 'signal'
   | 'maxHoldTime'
   | 'holdAtLeast'
@@ -25,6 +26,7 @@ const NAMES: readonly (keyof ResumeOptions)[] = [
   'outageWaitTime',
   'leaseTime',
   'watchdogTimeout',
+  'maxBlockTime',
   'signal',
   'maxHoldTime',
   'holdAtLeast',

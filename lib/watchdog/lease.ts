@@ -3,6 +3,7 @@ import { type Scheduler, type Timed, Timer } from '../common/timer.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
 import type { Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
+import type { Cover, Expiry } from './cover.js';
 
 export interface Watchdog {
   readonly wheel: Scheduler;
@@ -18,6 +19,10 @@ const RENEWAL_GROUPS = 200;
 export function deadlineOf(sentAt: number, lease: number): number {
   const lateness = Math.min(Math.max(lease * 0.05, 20), 100, lease / 4);
   return sentAt + lease * 0.99 - lateness;
+}
+
+export function retryDelayOf(watchdogTimeout: number): number {
+  return Math.min(watchdogTimeout / 20, LONGEST_RETRY_DELAY);
 }
 
 // Rounded down to a grid, so that holds of about the same age are renewed in one batch.
@@ -45,6 +50,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   protected renewers = 0;
   /** How often the store may have lost the hold or its expiry, and has not confirmed them since. */
   private doubts = 0;
+  /** Set only by `maxBlockTime`, so that other holds stay small. */
+  declare protected cover?: Cover;
 
   constructor(
     protected readonly context: W,
@@ -60,13 +67,20 @@ export abstract class Lease<W extends Watchdog> implements Timed {
 
   /** No renewal reaches past this time. */
   abstract get limit(): number;
+  /** 0 while no open level wants a cover. */
+  protected abstract get maxBlockTime(): number;
   protected abstract send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void;
   protected abstract onRenewalFailed(error: StoreError): void;
   protected abstract onLost(): void;
 
   /** Reads the clock, so it is right even when the timer has had no chance to fire. */
   get alive(): boolean {
-    if (!this.ended && this.context.wheel.now() >= this.deadline) this.lose(this.reasonForDeadline());
+    // The clock first, or the news might be older than the time against which it is held.
+    const time = this.context.wheel.now();
+    const news = this.ended ? undefined : this.cover?.news();
+    if (news === 'removed') this.lose('removed');
+    else if (news) this.adopt(news);
+    if (!this.ended && time >= this.deadline) this.lose(this.reasonForDeadline());
     return !this.ended;
   }
 
@@ -133,12 +147,19 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     );
   }
 
+  protected instructCover(): void {
+    if (!this.cover || this.ended) return;
+    const { expiresAt, deadline, limit, watchdogTimeout, maxBlockTime } = this;
+    this.cover.instruct({ expiresAt, deadline, limit, watchdogTimeout, maxBlockTime });
+  }
+
   protected end(): void {
+    this.cover?.end();
     if (!this.ended) this.state = 'released';
     this.context.wheel.cancel(this.#timer);
   }
 
-  private get ended(): boolean {
+  protected get ended(): boolean {
     return this.state === 'released' || this.state === 'lost';
   }
 
@@ -147,8 +168,13 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   }
 
   private confirm(sentAt: number, lease: number): void {
-    this.expiresAt = Math.max(this.expiresAt, sentAt + lease);
-    this.deadline = Math.max(this.deadline, deadlineOf(sentAt, lease));
+    this.adopt({ expiresAt: sentAt + lease, deadline: deadlineOf(sentAt, lease) });
+    this.instructCover();
+  }
+
+  private adopt({ expiresAt, deadline }: Expiry): void {
+    this.expiresAt = Math.max(this.expiresAt, expiresAt);
+    this.deadline = Math.max(this.deadline, deadline);
   }
 
   private afterRenewal(
@@ -162,7 +188,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     const timeout = Math.min(timeoutThen, this.watchdogTimeout);
     this.state = 'held';
     if (!error) this.doubts -= doubtsThen;
-    if (error) this.renewAt = this.context.wheel.now() + Math.min(timeout / 20, LONGEST_RETRY_DELAY);
+    if (error) this.renewAt = this.context.wheel.now() + retryDelayOf(timeout);
     else this.renewAt = this.limit > limitThen || this.doubts > 0 ? sentAt : renewalAfter(sentAt, timeout);
     this.plan();
     if (error && this.renewers > 0) this.onRenewalFailed(error);

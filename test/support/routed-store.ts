@@ -3,8 +3,9 @@ import { Foreign } from '../../lib/common/foreign.js';
 import { Engine } from '../../lib/engine/engine.js';
 import { type LockSettings, parseSettings } from '../../lib/engine/settings.js';
 import { LockService } from '../../lib/nest/lock.service.js';
-import type { Claim, LockStore, Reply } from '../../lib/store/lock-store.js';
+import type { Claim, Reply } from '../../lib/store/lock-store.js';
 import { MemoryStore } from '../../lib/store/memory/memory-store.js';
+import { MemoryDeputy } from '../../lib/testing/memory-deputy.js';
 import { TimingWheel } from '../../lib/watchdog/timing-wheel.js';
 import { recordingLogger } from './apps.js';
 
@@ -34,9 +35,15 @@ export function routedStore(route: (request: Request) => void): MemoryStore {
   return store;
 }
 
-export function serviceOn(store: LockStore, settings: LockSettings = {}) {
+export function serviceOn(store: MemoryStore, settings: LockSettings = {}) {
   const parsed = parseSettings({ shutdownTimeout: 0, ...settings });
   return new LockService(
-    new Engine(parsed, store, new TimingWheel(fakeable), new Foreign(recordingLogger())),
+    new Engine(
+      parsed,
+      store,
+      new TimingWheel(fakeable),
+      new Foreign(recordingLogger()),
+      new MemoryDeputy(store),
+    ),
   );
 }

@@ -1,7 +1,7 @@
 import { timerFor } from '../../common/timer.js';
 import type { Engine } from '../../engine/engine.js';
 import type { HeldLock } from '../../calls/held-lock.js';
-import type { Renewal } from '../../holding/hold.js';
+import type { Renewal } from '../../watchdog/cover.js';
 import { type Leader, SHORTEST_PAUSE } from './leader.js';
 import { Term } from './term.js';
 
@@ -48,7 +48,10 @@ export class Candidate {
     const wishes = this.leaders.map(({ spec }) => spec.options.fencing);
     // A token if any method asks for one. Else the module's default, unless all refuse.
     const fencing = wishes.includes(true) || (wishes.includes(undefined) ? undefined : false);
-    const renewal = { watchdogTimeout: this.longest('watchdogTimeout') };
+    const renewal = {
+      watchdogTimeout: this.longest('watchdogTimeout'),
+      maxBlockTime: this.longest('maxBlockTime'),
+    };
     return this.engine.acquire(
       keys,
       { ...options, ...renewal, fencing, signal: this.stopped.signal },

@@ -6,7 +6,10 @@ import { type CallOptions, type LockOptions, readOptions } from '../../calls/opt
 import { inMethod, methodName } from '../decorator/lock-spec.js';
 import { injectService } from '../running-apps.js';
 
-export type WhileLeaderOptions = Pick<LockOptions, 'watchdogTimeout' | 'fencing' | 'name'> & {
+export type WhileLeaderOptions = Pick<
+  LockOptions,
+  'watchdogTimeout' | 'maxBlockTime' | 'fencing' | 'name'
+> & {
   /** Methods that share a key this way stand in one election, and all run on its winner. Default `false`. */
   shared?: boolean;
 };
@@ -43,7 +46,11 @@ export function WhileLeader(
       );
     }
     const { parsed, shared } = inMethod(method, () => {
-      const read = new OptionReader(options ?? {}, ['watchdogTimeout', 'fencing', 'name', 'shared'], { key });
+      const read = new OptionReader(
+        options ?? {},
+        ['watchdogTimeout', 'maxBlockTime', 'fencing', 'name', 'shared'],
+        { key },
+      );
       return { parsed: readOptions(read), shared: read.flag('shared') ?? false };
     });
     const spec: LeaderSpec = {

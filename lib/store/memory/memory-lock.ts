@@ -95,9 +95,10 @@ export class MemoryLock {
     return next && next.expiresAt - now();
   }
 
-  prolong(owner: string, lease: number): void {
-    const holder = this.holders.get(owner)!;
-    holder.expiresAt = Math.max(holder.expiresAt, now() + lease);
+  prolong(owner: string, lease: number): boolean {
+    const holder = this.holders.get(owner);
+    if (holder) holder.expiresAt = Math.max(holder.expiresAt, now() + lease);
+    return holder !== undefined;
   }
 
   rowOf(mode: LockMode): MemoryRow {

@@ -39,6 +39,7 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
   readonly reach: Reach = this;
   holder: Holder | undefined;
   available = true;
+  beforeChange: ((key: string) => void) | undefined;
   private readonly locks = new Map<string, MemoryLock>();
   private readonly listeners = new Map<string, Set<WatchListener>>();
   private lastToken = 0;
@@ -186,11 +187,17 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
 
   /** Reads or changes a key at once, even while the store is unavailable. */
   change<T>(key: string, action: (lock: MemoryLock) => T): T {
+    this.beforeChange?.(key);
     const lock = this.locks.get(key) ?? new MemoryLock();
     const result = action(lock);
     if (lock.idle) this.locks.delete(key);
     else this.locks.set(key, lock);
     return result;
+  }
+
+  /** Also for a hold whose time is up, if nobody has looked at the key since. */
+  prolongUnseen({ key, owner }: Claim, lease: number): boolean {
+    return this.locks.get(key)?.prolong(owner, lease) ?? false;
   }
 
   announce(key: string): void {

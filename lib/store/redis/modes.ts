@@ -18,7 +18,7 @@ export interface ModeLayout {
   /** `turn` is the attempt's, unless Redis refuses its key. */
   acquire(lock: string, attempt: Attempt, turn: Turn | undefined): Operation;
   handOver?(lock: string, from: string, to: Attempt): Operation;
-  update(lock: string, owner: string, lease: string, depth: Depth): Operation;
+  update(lock: string, owner: string, lease: string, depth: Depth | undefined): Operation;
   release(lock: string, owner: string, keep: string): Operation;
   /** The owner's field in the lock's hash. */
   field(owner: string): string;
@@ -66,10 +66,10 @@ function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeL
       const { keys, args } = exclusive.acquire(lock, to, undefined);
       return { script: SCRIPTS['hand-over'], keys, args: [from, ...args] };
     },
-    update: (lock, owner, lease, { writes, reads }) => ({
+    update: (lock, owner, lease, depth) => ({
       script: SCRIPTS.update,
       keys: [lock],
-      args: [owner, lease, String(writes + reads)],
+      args: [owner, lease, depth ? String(depth.writes + depth.reads) : ''],
     }),
     release: (lock, owner, keep) => ({
       script: SCRIPTS.release,
@@ -102,14 +102,14 @@ function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeL
       keys: fenced(inTurn(names.readWriteKeys(lock), attempt, turn), attempt),
       args: [attempt.claim.owner, String(attempt.lease), retention, flag(attempt.waits), textOf(turn)],
     }),
-    update: (lock, owner, lease, { writes, reads }) => ({
+    update: (lock, owner, lease, depth) => ({
       script: SCRIPTS['read-write-update'],
       keys: [lock],
       args: [
         owner,
         lease,
-        String(writes),
-        String(reads),
+        String(depth?.writes ?? ''),
+        String(depth?.reads ?? ''),
         names.readScope(lock),
         names.readWriteChannel(lock),
       ],

@@ -27,7 +27,7 @@ import type {
 import { Batcher } from './batcher.js';
 import { Connection } from './connection/connection.js';
 import { type CredentialsProvider, Login } from './connection/login.js';
-import { keyPrefixOf, templateFor } from './connection/source.js';
+import { type Client, keyPrefixOf, templateFor } from './connection/source.js';
 import { FailoverWatch } from './failover-watch.js';
 import { Inspector } from './inspector.js';
 import { type Layout, layoutsFor, type Operation } from './modes.js';
@@ -71,6 +71,8 @@ export class RedisStore implements LockStore {
     directory: this.directory,
   }));
   holder: Holder | undefined;
+  readonly template: Client;
+  readonly login: Login;
   private readonly prefix: string;
   private readonly retention: string;
   // One and the same without `replicas`. With it, `WAIT` blocks a connection, so each kind of work has its own.
@@ -93,7 +95,7 @@ export class RedisStore implements LockStore {
     scheduler: Scheduler,
     private readonly log: Log,
   ) {
-    const template = templateFor(source, log);
+    const template = (this.template = templateFor(source, log));
     const prefix = (this.prefix = keyPrefixOf(template) + keyPrefix);
     this.retention = fencingRetention === Infinity ? '0' : String(fencingRetention);
     const layouts = layoutsFor(prefix, this.retention);
@@ -103,7 +105,7 @@ export class RedisStore implements LockStore {
       prefix,
       timeout,
       batchAcrossKeys,
-      login: new Login(template, credentials, timeout),
+      login: (this.login = new Login(template, credentials, timeout)),
     };
     const batcher = (replicas?: Replicas): Batcher => {
       const connection = new Connection({ ...settings, check: replicas && waitCheck() });
@@ -128,6 +130,10 @@ export class RedisStore implements LockStore {
   /** For the command line's doctor, which has questions of its own for the endpoint. */
   get link(): Pick<Batcher, 'connection' | 'layout'> {
     return this.plain;
+  }
+
+  get renewalConnection(): Connection {
+    return this.renewals.connection;
   }
 
   open(): void {
@@ -205,7 +211,14 @@ export class RedisStore implements LockStore {
     );
   }
 
-  update(claim: Claim, depth: Depth, lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void {
+  /** Without a depth, it leaves the stored one alone. */
+  update(
+    claim: Claim,
+    depth: Depth | undefined,
+    lease: number,
+    purpose: Purpose,
+    reply: Reply<UpdateAnswer>,
+  ): void {
     const { key, owner, mode } = claim;
     const batcher = lease === 0 ? this.plain : purpose === 'renewal' ? this.renewals : this.grants;
     batcher.add(

@@ -62,6 +62,11 @@ export function copyOf(template: Client): Client {
   });
 }
 
+/** Where the server is and how to get in. */
+export function keptOptions(options: object): object {
+  return Object.fromEntries(Object.entries(onlyKept(options)).filter(([, value]) => value !== undefined));
+}
+
 /** ioredis gives an option that is undefined its default. */
 function onlyKept(options: object): object {
   const kept: string[] = KEPT;

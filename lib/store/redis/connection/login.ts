@@ -18,12 +18,17 @@ interface Internals {
   condition: { auth: unknown };
 }
 
-type Secrets = Pick<RedisOptions, 'username' | 'password' | 'sentinelUsername' | 'sentinelPassword'>;
+export type Secrets = Pick<RedisOptions, 'username' | 'password' | 'sentinelUsername' | 'sentinelPassword'>;
 
 /** Gives each connect the credentials of that moment: the provider's, or else those that the template has by then. */
 export class Login {
   /** Why the provider has given none, if the latest question to it is open or has failed. */
   fault: StoreError | undefined;
+  /** What `fetch` last gave. */
+  latest: Secrets = {};
+  onFetched: ((secrets: Secrets) => void) | undefined;
+  /** Takes the place of `fetch` in a thread, which has neither the provider nor the user's client. */
+  borrow: (() => Promise<Secrets>) | undefined;
   private asking: Promise<Secrets> | undefined;
   private readonly atBoot: Secrets;
 
@@ -44,7 +49,11 @@ export class Login {
     connector.connect = async (...args) => {
       // A disconnect clears this.
       connector.connecting = true;
-      const { username, password } = Object.assign(client.options, own, await this.changes());
+      const { username, password } = Object.assign(
+        client.options,
+        own,
+        await (this.borrow?.() ?? this.fetch()),
+      );
       if (!connector.connecting) throw new Error('Connection is closed.');
       internals.condition.auth = username ? [username, password] : password;
       return connect(...args);
@@ -58,13 +67,15 @@ export class Login {
   }
 
   /** Only what differs from the boot, as a node of a Cluster may have credentials of its own. */
-  private async changes(): Promise<Secrets> {
+  async fetch(): Promise<Secrets> {
     const changed = Object.entries(secretsOf(this.template)).filter(
       ([name, value]) => value !== this.atBoot[name as keyof Secrets],
     );
     // Connects that overlap share one question.
     const provided = this.provider && (await (this.asking ??= this.ask(this.provider)));
-    return { ...Object.fromEntries(changed), ...provided };
+    this.latest = { ...Object.fromEntries(changed), ...provided };
+    this.onFetched?.(this.latest);
+    return this.latest;
   }
 
   private async ask(provider: CredentialsProvider): Promise<Secrets> {

@@ -13,6 +13,9 @@ export interface ClusterSource extends ClusterOptions, Pick<RedisOptions, 'usern
 /** A URL, ioredis options (Sentinel included), the nodes of a Cluster, or an ioredis `Redis` or `Cluster`. */
 export type RedisSource = string | RedisOptions | ClusterSource | Redis | Cluster;
 
+// ioredis would resolve the names first, and then check the certificates against IP addresses.
+export const KEEP_NAMES: ClusterOptions = { dnsLookup: (name, done) => done(null, name) };
+
 export function isCluster(client: Client): client is Cluster {
   return client.isCluster;
 }
@@ -112,7 +115,5 @@ function checkHost<T extends { host?: unknown; port?: unknown }>(address: T, onN
 }
 
 function clusterOf(nodes: ClusterNode[], options: ClusterOptions): Cluster {
-  // ioredis would resolve the names first, and then check the certificates against IP addresses.
-  const keepNames: ClusterOptions = { dnsLookup: (name, done) => done(null, name) };
-  return new Cluster(nodes, { ...(options.redisOptions?.tls && keepNames), ...options, lazyConnect: true });
+  return new Cluster(nodes, { ...(options.redisOptions?.tls && KEEP_NAMES), ...options, lazyConnect: true });
 }

@@ -1,0 +1,47 @@
+// The worker's entry. Its name is one that no file beside an application's bundle would have by chance.
+import { parentPort, workerData } from 'node:worker_threads';
+import { real } from '../common/clock.js';
+import { pause } from '../store/redis/connection/delay.js';
+import type { Secrets } from '../store/redis/connection/login.js';
+import { RedisStore } from '../store/redis/redis-store.js';
+import { TimingWheel } from '../watchdog/timing-wheel.js';
+import type { FromWorker, Setup, ToWorker } from './messages.js';
+import { fromPlain } from './plain-client.js';
+import { Renewer } from './renewer.js';
+
+const SECRETS_POLL = 5;
+
+const setup = workerData as Setup;
+const tell = (message: FromWorker): void => parentPort!.postMessage(message);
+// The main thread has the logger, and meets the same outages.
+const silence = { log(): void {}, warn(): void {}, error(): void {} };
+
+const settings = { ...setup.settings, credentials: undefined };
+const store = new RedisStore(fromPlain(setup.client), settings, new TimingWheel(real), silence);
+const renewer = new Renewer(store, setup, (slot) => tell({ type: 'vacated', slot }));
+store.holder = renewer;
+
+let { secrets } = setup;
+/** Fresh ones if the main thread can fetch them, and else the last that it has fetched. */
+store.login.borrow = async (): Promise<Secrets> => {
+  const before = secrets;
+  tell({ type: 'needs-secrets' });
+  while (secrets === before && !renewer.standingIn) await pause(SECRETS_POLL);
+  return secrets;
+};
+
+parentPort!.on('message', (message: ToWorker) => {
+  if (message.type === 'page') renewer.addPage(message.page);
+  else if (message.type === 'pace') renewer.setPace(message.pace);
+  else if (message.type === 'urgent') renewer.renewIfDue(message.slot);
+  else secrets = message.secrets;
+});
+
+const connection = store.renewalConnection;
+connection.listen({
+  onReady: () => tell({ type: 'connected' }),
+  onFault: ({ message, fault, outage }) =>
+    connection.ready || tell({ type: 'fault', message, fault, outage }),
+});
+tell({ type: 'started' });
+connection.open();
