@@ -99,6 +99,7 @@ describe('module options', () => {
       onDeadlock: 'wait',
       keyPrefix: 'lock:',
       watchdogTimeout: 30_000,
+      maxBlockTime: 0,
       waitTime: 30_000,
       storeTimeout: 3000,
       shutdownTimeout: 10_000,
