@@ -129,10 +129,17 @@ export interface TicketStore {
   redeem(from: string, to: Attempt, reply: Reply<RedeemAnswer>): void;
 }
 
+export interface ListOptions {
+  /** Text that must come somewhere after the prefix. */
+  readonly containing?: string;
+  /** Ends the list early, also while the scan finds nothing to yield. */
+  readonly signal?: AbortSignal;
+}
+
 /** For operators. */
 export interface LockDirectory {
   inspect(key: string): Promise<LockInfo | null>;
-  list(prefix: string): AsyncIterable<LockInfo>;
+  list(prefix: string, options?: ListOptions): AsyncIterable<LockInfo>;
   /** Deletes the lock if any of the holders seen still has it. */
   evict(seen: LockInfo): Promise<void>;
   /** Ends one owner's hold and leaves the others. Says whether it had one. */

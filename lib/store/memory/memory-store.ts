@@ -20,6 +20,7 @@ import type {
   Depth,
   Holder,
   LockDirectory,
+  ListOptions,
   LockInfo,
   LockStore,
   Purpose,
@@ -160,10 +161,11 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
     return this.change(key, (lock) => lock.describe(key));
   }
 
-  async *list(prefix: string): AsyncIterable<LockInfo> {
+  async *list(prefix: string, { containing = '' }: ListOptions = {}): AsyncIterable<LockInfo> {
     this.assertAvailable();
     for (const key of [...this.locks.keys()]) {
-      const info = key.startsWith(prefix) && (await this.inspect(key));
+      const info =
+        key.startsWith(prefix) && key.includes(containing, prefix.length) && (await this.inspect(key));
       if (info) yield info;
     }
   }

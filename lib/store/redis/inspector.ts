@@ -1,6 +1,6 @@
 import { messageOf } from '../../common/errors.js';
 import { type LockMode, MODES } from '../../common/mode.js';
-import type { LockDirectory, LockInfo } from '../lock-store.js';
+import type { ListOptions, LockDirectory, LockInfo } from '../lock-store.js';
 import { StoreError } from '../store-error.js';
 import type { Batcher } from './batcher.js';
 import { connectionFault, isReply, replyFault, withoutArguments } from './faults.js';
@@ -9,6 +9,8 @@ import { SCRIPTS } from './scripts.js';
 
 // Stricter than the test in the scripts: waiting for a look-alike does no harm, deleting one does.
 const HOLDER = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}:\S+?)(?::write)?$/;
+
+const literal = (text: string): string => text.replace(/[\\*?[\]]/g, '\\$&');
 
 /** Reads and evicts locks, whoever holds them. */
 export class Inspector implements LockDirectory {
@@ -31,16 +33,17 @@ export class Inspector implements LockDirectory {
     return { key, mode, ttl, holders: [...counts].map(([owner, count]) => ({ owner, count })) };
   }
 
-  async *list(prefix: string): AsyncIterable<LockInfo> {
+  async *list(prefix: string, { containing = '', signal }: ListOptions = {}): AsyncIterable<LockInfo> {
     const { connection } = this.batcher;
     // Waits for the connection, and so for a Cluster's map of slots.
     await this.inspectIfLock(prefix || '?');
     const { names } = this.batcher.layout;
-    const pattern = `${names.lock(prefix).replace(/[\\*?[\]]/g, '\\$&')}*`;
+    const pattern = `${literal(names.lock(prefix))}*${containing && `${literal(containing)}*`}`;
     const seen = new Set<string>();
     for (const address of connection.addresses()) {
       let cursor = '0';
       do {
+        if (signal?.aborted) return;
         let locks: string[];
         [cursor, locks] = await this.scan(address, cursor, pattern);
         const keys = locks.map((lock) => lock.slice(names.prefix.length));
