@@ -22,7 +22,7 @@ const layers = [
   'store',
   'common',
 ];
-const entryPoints = ['testing', 'health', 'telemetry'];
+const entryPoints = ['testing', 'health', 'telemetry', 'dashboard'];
 
 const layerRules = layers.map((layer, depth) => ({
   files: [`lib/${layer}/**`],
@@ -48,7 +48,7 @@ export default defineConfig(
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ['lib/**/*.ts'],
+    files: ['lib/**/*.ts', 'page/**/*.{ts,tsx}'],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/no-floating-promises': 'error',

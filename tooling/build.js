@@ -1,7 +1,8 @@
-// Builds dist/esm and dist/cjs. The Lua files are embedded first, so that a bundled app needs no files beside it.
+// Builds dist/esm and dist/cjs. The Lua files and the page are embedded first, so that a bundled app needs no files beside it.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { buildPage } from './build-page.js';
 import { unlessUpToDate } from './up-to-date.js';
 
 const INCLUDE = /^--- @include "(.+)"$/gm;
@@ -30,6 +31,8 @@ if (!existsSync(EMBEDDED) || readFileSync(EMBEDDED, 'utf8') !== embedded) writeF
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const compile = (...flags) => execFileSync(process.execPath, [tsc, ...flags], { stdio: 'inherit' });
+
+buildPage();
 
 unlessUpToDate('dist/.inputs', ['lib', 'tsconfig.json', 'package-lock.json', 'tooling/build.js'], () => {
   rmSync('dist', { recursive: true, force: true });

@@ -32,6 +32,14 @@ function assertLocksWork(output) {
     busyBelowRoute: 409,
     isBusyError: true,
     afterRelease: null,
+    dashboard: {
+      stranger: 403,
+      page: 200,
+      hasLicence: true,
+      found: ['wallet:d'],
+      readOnly: 403,
+      released: true,
+    },
     leader: ['bootstrapped', 'leads', 'destroyed after the abort'],
   });
 }

@@ -10,13 +10,13 @@ type Options = Partial<DistributedLockModuleOptions>;
 
 const ADAPTERS = {
   express: async () => new (await import('@nestjs/platform-express')).ExpressAdapter(),
-  fastify: async () => {
+  fastify: async (options?) => {
     // Fastify's middleware plugin requires this ES module, which jest can only import before Node 24.9.
     const plugin = createRequire(import.meta.url).resolve('@fastify/middie');
     const path = createRequire(plugin).resolve('path-to-regexp');
     const imported = await import(path);
     jest.doMock(path, () => imported);
-    return new (await import('@nestjs/platform-fastify')).FastifyAdapter();
+    return new (await import('@nestjs/platform-fastify')).FastifyAdapter(options);
   },
 };
 
@@ -65,10 +65,14 @@ export function useRedisApps() {
       return { ...booted, locks: booted.app.get(LockService) };
     },
 
-    async serve(platform: Platform, metadata: ModuleMetadata, { options, base, prepare }: any = {}) {
+    async serve(
+      platform: Platform,
+      metadata: ModuleMetadata,
+      { options, base, prepare, adapterOptions }: any = {},
+    ) {
       const logger = recordingLogger();
       const module = rootModule(metadata, options, base);
-      const app = await NestFactory.create(module, await ADAPTERS[platform](), {
+      const app = await NestFactory.create(module, await ADAPTERS[platform](adapterOptions), {
         logger,
         abortOnError: false,
       });

@@ -3,10 +3,19 @@ import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { LockBusyError, LockService } from 'nestjs-distributed-lock';
+import { LockDashboardModule } from 'nestjs-distributed-lock/dashboard';
 import { AppModule, Wallets } from './app.module.js';
 import { Leader, LeaderModule } from './leader.module.js';
+import { OperatorGuard, visitDashboard } from './dashboard.js';
 
-@Module({ imports: [AppModule, LeaderModule] })
+@Module({
+  imports: [
+    AppModule,
+    LeaderModule,
+    LockDashboardModule.forRoot({ guards: [OperatorGuard], allowRelease: true }),
+    LockDashboardModule.forRoot({ path: 'read-only', guards: [] }),
+  ],
+})
 class RootModule {}
 
 async function main() {
@@ -26,13 +35,24 @@ async function main() {
   await lock.release();
   const afterRelease = await locks.inspect('wallet:c');
 
+  const dashboard = await visitDashboard(url, locks);
+
   const { leads, steps: leader } = app.get(Leader);
   await leads;
 
   await app.close();
   const isBusyError = busyError instanceof LockBusyError;
   console.log(
-    JSON.stringify({ balances, reentry, busyRoute, busyBelowRoute, isBusyError, afterRelease, leader }),
+    JSON.stringify({
+      balances,
+      reentry,
+      busyRoute,
+      busyBelowRoute,
+      isBusyError,
+      afterRelease,
+      dashboard,
+      leader,
+    }),
   );
 }
 
