@@ -6,6 +6,7 @@ import { LockService } from 'nestjs-distributed-lock';
 import { AppModule } from '../src/app.module.js';
 import { Database, type Order } from '../src/database.js';
 import { OrdersService } from '../src/orders/orders.service.js';
+import { Trouble } from './trouble.js';
 
 @Controller('unlocked/products/:sku/orders')
 class UnlockedOrdersController {
@@ -17,15 +18,20 @@ class UnlockedOrdersController {
   }
 }
 
-/** Slow for products named `slow-…`, so that each step of their orders can be watched from outside. */
+/** For products named `slow-…` and `busy-…`, so that each step of their orders can be watched from outside. */
+async function dawdle(sku: string): Promise<void> {
+  if (sku.startsWith('slow-')) await sleep(400);
+  if (sku.startsWith('busy-')) await sleep(1000);
+}
+
 class SlowDatabase extends Database {
   override async stockOf(sku: string): Promise<number> {
-    if (sku.startsWith('slow-')) await sleep(400);
+    await dawdle(sku);
     return super.stockOf(sku);
   }
 
   override async addOrder(order: Order): Promise<void> {
-    if (order.sku.startsWith('slow-')) await sleep(400);
+    await dawdle(order.sku);
     return super.addOrder(order);
   }
 }
@@ -40,5 +46,6 @@ const shop = await Test.createTestingModule({ imports: [AppModule], controllers:
 const app = shop.createNestApplication({ logger: ['warn', 'error'] }).enableShutdownHooks();
 const locks = app.get(LockService);
 locks.events$.subscribe((event) => event.type === 'skipped' && process.send?.({ skippedAt: Date.now() }));
+process.on('message', (warehouses: [string, string]) => new Trouble(locks).start(...warehouses));
 await app.listen(0, '127.0.0.1');
 process.send?.({ url: await app.getUrl(), clientId: locks.clientId });

@@ -1,9 +1,12 @@
 import { fork } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { until } from '../../tooling/redis/index.js';
 
 /** Far below the default of 30 s, so that renewal and expiry fit into the demo. */
 export const LEASE = 3000;
+
+export const OPERATOR_PASSWORD = randomBytes(6).toString('hex');
 
 /** One process of the shop. */
 class Replica {
@@ -14,7 +17,13 @@ class Replica {
     this.name = name;
     // Detached, so that Ctrl-C reaches the demo alone, which then cleans up in order.
     this.child = fork(new URL('../dist/demo/replica.js', import.meta.url), {
-      env: { ...process.env, REPLICA: name, REDIS_URL: redisUrl, WATCHDOG_TIMEOUT: `${LEASE}` },
+      env: {
+        ...process.env,
+        REPLICA: name,
+        REDIS_URL: redisUrl,
+        WATCHDOG_TIMEOUT: `${LEASE}`,
+        OPERATOR_PASSWORD,
+      },
       stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
       detached: true,
     });

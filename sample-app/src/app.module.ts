@@ -1,10 +1,12 @@
 import { Module } from '@nestjs/common';
 import { ScheduleModule } from '@nestjs/schedule';
 import { DistributedLockModule } from 'nestjs-distributed-lock';
+import { LockDashboardModule } from 'nestjs-distributed-lock/dashboard';
 import { config } from './config.js';
 import { Database } from './database.js';
 import { DeliveriesController } from './deliveries/deliveries.controller.js';
 import { DeliveriesService } from './deliveries/deliveries.service.js';
+import { OperatorGuard } from './operator.guard.js';
 import { OrdersController } from './orders/orders.controller.js';
 import { OrdersService } from './orders/orders.service.js';
 import { ShippingWorker } from './orders/shipping.worker.js';
@@ -15,7 +17,12 @@ import { StocktakeJob } from './stock/stocktake.job.js';
 
 @Module({
   imports: [
-    DistributedLockModule.forRoot({ redis: config.redisUrl, watchdogTimeout: config.watchdogTimeout }),
+    DistributedLockModule.forRoot({
+      redis: config.redisUrl,
+      watchdogTimeout: config.watchdogTimeout,
+      instanceName: `shop-${config.replica}`,
+    }),
+    LockDashboardModule.forRoot({ path: 'locks', guards: [OperatorGuard], allowRelease: true }),
     ScheduleModule.forRoot(),
   ],
   controllers: [DeliveriesController, OrdersController, StockController],

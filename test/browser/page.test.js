@@ -1,0 +1,225 @@
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { after, describe, it } from 'node:test';
+import { startProxy, startRedis, until } from '../../tooling/redis/index.js';
+import {
+  launchBrowser,
+  openPage,
+  refreshed,
+  startApp,
+  startReverseProxy,
+  startServer,
+  waitFor,
+} from './support.js';
+
+const [browser, redis] = await Promise.all([launchBrowser(), startRedis()]);
+after(() => Promise.all([browser.close(), redis.stop()]));
+
+const PHONE = { width: 360, height: 740 };
+const DESKTOP = { width: 1180, height: 740 };
+const start = (t, options) => startApp(t, { redis: redis.url, ...options });
+const region = (page, name) => page.getByRole('region', { name });
+const see = (within, text) => within.getByText(text).first().waitFor();
+const button = (page, name) => page.getByRole('button', { name, exact: true });
+const assertFits = async (page) =>
+  assert.equal(await page.evaluate('document.documentElement.scrollWidth - innerWidth'), 0);
+
+// Side by side, as they mostly wait for reports and refreshes.
+describe('the page', { concurrency: 3 }, () => {
+  it('shows the busy key, the stuck holder and the deadlock of the demo, which stops on Ctrl-C', async (t) => {
+    const demo = spawn(process.execPath, ['sample-app/demo/run.js', '--watch'], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
+    t.after(() => demo.kill('SIGINT'));
+    let output = '';
+    demo.stdout.on('data', (text) => (output += text));
+    await until(() => output.includes('Ctrl-C'), { timeout: 60_000, what: 'the demo to start' });
+    const [url] = output.match(/http:\/\/operator:\S+/);
+    const stranger = url.replace(/operator:\w+@/, '');
+    assert.equal((await fetch(stranger)).status, 401);
+
+    const page = await openPage(t, browser, url);
+    const deadlock = region(page, 'Suspected deadlock');
+    await deadlock.getByRole('img', { name: 'A circle of 2 waits' }).waitFor();
+    await see(region(page, 'Most awaited'), 'product:busy-teapot');
+    await see(
+      region(page, 'Held locks').getByRole('row', { name: /invoices:export.*exportInvoices/ }),
+      '1 waiting',
+    );
+    assert.equal(await region(page, 'Processes').getByRole('listitem').count(), 2);
+    for (const [name, size, colorScheme] of [
+      ['phone', PHONE, 'dark'],
+      ['desktop', DESKTOP, 'light'],
+    ]) {
+      await page.setViewportSize(size);
+      await page.emulateMedia({ colorScheme });
+      await assertFits(page);
+      await page.screenshot({ path: `.cache/screenshots/${name}.png` });
+    }
+
+    await deadlock.getByRole('link', { name: 'warehouse:north' }).click();
+    await button(page, 'Release…').click();
+    await button(page, 'Release').click();
+    await see(page, /^Released/);
+    await deadlock.waitFor({ state: 'detached' });
+
+    demo.kill('SIGINT');
+    assert.deepEqual(await once(demo, 'exit'), [0, null]);
+    for (const [, pid] of output.matchAll(/process (\d+)/g))
+      assert.throws(() => process.kill(pid, 0), /ESRCH/);
+    await see(page, 'The application does not answer');
+  });
+
+  it('says that it is loading, that there is nothing, and that Redis is away, and recovers', async (t) => {
+    const proxy = await startProxy(redis);
+    t.after(() => proxy.stop());
+    const { url } = await start(t, { redis: proxy.url, storeTimeout: 1000 });
+    const page = await openPage(t, browser, url);
+    await see(page, 'No long holds or waits');
+
+    const unanswered = [];
+    await page.route('**/*read=overview', (route) => unanswered.push(route));
+    await page.clock.install();
+    await page.reload();
+    await see(page, 'Loading…');
+    await page.clock.runFor(10_000);
+    await until(() => unanswered.length > 0);
+    assert.equal(unanswered.length, 1, 'requests pile up');
+
+    proxy.refuse();
+    await page.unrouteAll();
+    await see(page.getByRole('alert'), 'Redis is away');
+    proxy.restore();
+    await see(page, 'No long holds or waits');
+    assert.equal(await page.getByRole('alert').count(), 0);
+  });
+
+  for (const [platform, slash] of [
+    ['express', ''],
+    ['fastify', '/'],
+  ]) {
+    it(`keeps keys as text and releases by keyboard, on ${platform} behind a proxy`, async (t) => {
+      const { url: direct, locks } = await start(t, {
+        platform,
+        allowRelease: true,
+        instanceName: '<b>web</b>',
+      });
+      const url = (await startReverseProxy(t, direct)) + slash;
+      const key = `../<img src=x onerror=alert(1)>/%41 +&#?\n\u202eمفتاح鍵${'x'.repeat(300)}`;
+      const shown = key.replace('\n', '\\n').replace('\u202e', '\\u202e');
+      const first = await locks.acquire(key, { name: '<script>name</script>' });
+      const [{ owner }] = (await locks.inspect(key)).holders;
+
+      const page = await openPage(t, browser, url, { viewport: PHONE });
+      await see(region(page, 'Held locks'), '<script>name</script>');
+      await assertFits(page);
+      await region(page, 'Held locks').getByRole('link').press('Enter');
+      await page.reload();
+      assert.equal(await page.getByRole('heading', { level: 1 }).textContent(), shown);
+      await see(region(page, 'Holders'), '<b>web</b>');
+      await assertFits(page);
+
+      async function ask() {
+        await button(page, 'Release…').press('Enter');
+        await page.getByRole('dialog').waitFor();
+      }
+      async function agree() {
+        await page.keyboard.press('Tab');
+        await page.keyboard.press('Enter');
+      }
+      await ask();
+      await page.keyboard.press('Enter');
+      await page.getByRole('dialog').waitFor({ state: 'detached' });
+      assert.notEqual(await locks.inspect(key), null);
+
+      await ask();
+      await first.release();
+      const successor = await locks.acquire(key);
+      await see(region(page, 'Holders'), (await locks.inspect(key)).holders[0].owner);
+      await see(page.getByRole('dialog'), owner);
+      await agree();
+      await see(page, 'Nothing was released');
+      assert.equal(successor.held, true);
+
+      await ask();
+      await agree();
+      await see(page, 'This key is free');
+      assert.equal(successor.held, false);
+    });
+  }
+
+  it('takes no release from another site, though the CORS of the app lets it in', async (t) => {
+    const { url, locks } = await start(t, { allowRelease: true });
+    await locks.acquire('a');
+    const [{ owner }] = (await locks.inspect('a')).holders;
+    const port = await startServer(t, (_, response) =>
+      response.writeHead(200, { 'content-type': 'text/html' }).end(),
+    );
+    const page = await browser.newPage();
+    t.after(() => page.close());
+
+    for (const [site, target] of [
+      ['127.0.0.1', url],
+      ['other.test', await startReverseProxy(t, url)],
+    ]) {
+      await page.goto(`http://${site}:${port}`);
+      const status = await page.evaluate(`
+        document.cookie = 'x-lock-dashboard=1';
+        fetch('${target}?key=a&owner=${owner}', { method: 'POST', credentials: 'include', headers: { 'x-lock-dashboard': '1' } })
+          .then(({ status }) => status)`);
+      assert.equal(status, 403);
+    }
+    assert.notEqual(await locks.inspect('a'), null);
+  });
+
+  it('keeps focus, selection and scroll while rows change their rank', async (t) => {
+    const { url, locks } = await start(t);
+    await Promise.all(Array.from({ length: 40 }, (_, at) => locks.acquire(`order:${at}`)));
+    for (const at of [1, 1, 1, 2, 2, 3]) waitFor(locks, `order:${at}`);
+    const page = await openPage(t, browser, url, { viewport: { ...DESKTOP, height: 500 } });
+    const awaited = region(page, 'Most awaited');
+    await awaited.getByRole('link', { name: 'order:3' }).focus();
+    await page.evaluate('getSelection().selectAllChildren(document.activeElement); scrollTo(0, 120)');
+
+    for (let more = 0; more < 5; more++) waitFor(locks, 'order:3');
+    await see(awaited.getByRole('listitem').first(), 'order:3');
+    assert.deepEqual(
+      await page.evaluate('[document.activeElement.textContent, String(getSelection()), scrollY]'),
+      ['order:3', 'order:3', 120],
+    );
+  });
+});
+
+it('shows 100 of 100,000 locks, says that the report is cut, and finds the others with one scan', async (t) => {
+  const { url, locks, keyPrefix } = await start(t, { watchdogTimeout: '5m' });
+  for (let thousand = 0; thousand < 100; thousand++) {
+    await Promise.all(Array.from({ length: 1000 }, (_, at) => locks.acquire(`item:${thousand}:${at}`)));
+  }
+  await redis.admin.hset(`${keyPrefix}java:needle`, `${randomUUID()}:1`, 1);
+  await redis.admin.config('RESETSTAT');
+  const scans = async () =>
+    Number(/cmdstat_scan:calls=(\d+)/.exec(await redis.admin.info('commandstats'))?.[1] ?? 0);
+
+  const page = await openPage(t, browser, url);
+  await see(page, '100 of 100,000');
+  await see(page, '1 report is cut');
+  assert.equal(await region(page, 'Held locks').getByRole('link').count(), 100);
+  assert.equal(await scans(), 0);
+
+  await page.keyboard.type('/java:needle');
+  await see(page.getByRole('row', { name: /java:needle/ }), 'No report');
+  await see(page, '1 shown');
+  const scanned = await scans();
+  await refreshed(page);
+  assert.equal(await scans(), scanned);
+  assert.equal(await page.evaluate('document.activeElement.value'), 'java:needle');
+
+  await page.getByRole('link', { name: 'java:needle' }).click();
+  await see(region(page, 'Holders'), 'No report');
+  assert.equal(await button(page, 'Release…').count(), 0);
+  await page.goBack();
+  await page.getByRole('searchbox').fill('item:');
+  await see(page, 'There may be more');
+});
