@@ -74,7 +74,7 @@ export class RedisBoard implements ReportBoard {
       (connection.clustered ? connection.client : node).call('eval', source, keys.length, ...keys, ...args);
     try {
       const address = connection.addressOf(connection.slotOf(names.reports('times')));
-      return (await connection.ask(address ?? '', send)) as T;
+      return (await connection.ask(address ?? '', send, 'script')) as T;
     } catch (error) {
       const text = messageOf(error);
       if (!isReply(error)) throw new StoreError(connectionFault(error).message, 'transient', false);

@@ -51,7 +51,8 @@ export class Connection {
   private masters: Masters | undefined;
   private owners: SlotOwners | undefined;
   private prober: Prober | undefined;
-  private side: SideConnection | undefined;
+  /** Scripts have their own, as a proxy that hangs up on a command would take them along. */
+  private readonly sides: { command?: SideConnection; script?: SideConnection } = {};
   /** What the probe was for: a Cluster as a whole, or else one socket. */
   private probed: object | undefined;
   private attempts = 0;
@@ -113,7 +114,7 @@ export class Connection {
 
   close(): void {
     this.closed = true;
-    for (const part of [this.masters, this.prober, this.side]) part?.close();
+    for (const part of [this.masters, this.prober, ...Object.values(this.sides)]) part?.close();
     this.client.disconnect();
   }
 
@@ -153,12 +154,16 @@ export class Connection {
     else this.prober!.look(this.endpoint);
   }
 
-  /** For a command that is no script. */
-  ask<T>(address: string, question: (node: Redis) => Promise<T>): Promise<T> {
+  /** For what is no operation on a lock. */
+  ask<T>(
+    address: string,
+    question: (node: Redis) => Promise<T>,
+    kind: 'command' | 'script' = 'command',
+  ): Promise<T> {
     const { timeout } = this.settings;
     const node = this.reaches(address) ? this.nodeAt(address) : undefined;
     const mayBeProxy = !this.clustered && !this.endpoint.mixesKeys;
-    if (node && mayBeProxy) return (this.side ??= new SideConnection(node, timeout)).ask(question);
+    if (node && mayBeProxy) return (this.sides[kind] ??= new SideConnection(node, timeout)).ask(question);
     if (node) return within(timeout, question(node), () => StoreError.timedOut(timeout));
     this.refreshSlots();
     return Promise.reject(
