@@ -6,6 +6,7 @@ import ts from 'typescript-eslint';
 // Imports point down this list, never up.
 const layers = [
   'nest',
+  'cli',
   'engine',
   'reports',
   'deadlocks',
@@ -22,7 +23,7 @@ const layers = [
   'store',
   'common',
 ];
-const entryPoints = ['testing', 'health', 'telemetry', 'dashboard'];
+const entryPoints = ['cli', 'testing', 'health', 'telemetry', 'dashboard'];
 
 const layerRules = layers.map((layer, depth) => ({
   files: [`lib/${layer}/**`],

@@ -86,6 +86,12 @@ for (const { name, packages, optionalPeers, commonJsOptions, jestFormats } of ST
           assert.equal((await app.jest(format)).numPassedTests, 3));
       }
 
+      it('has a command, which tries Redis with no app', async () => {
+        const command = join(app.dir, 'node_modules/.bin', NAME);
+        const { ok, checks } = JSON.parse(await run(command, ['doctor', '--json'], { env: app.env }));
+        assert.deepEqual([ok, checks.find(({ check }) => check === 'fair').status], [true, 'ok']);
+      });
+
       it('gives import and require the same copy', async () => {
         const script = `import('${NAME}').then((esm) => console.log(esm.currentLock === require('${NAME}').currentLock))`;
         assert.equal(await app.node('commonjs', '--eval', script), 'true\n');
