@@ -12,6 +12,7 @@ const layers = [
   'deadlocks',
   'thread',
   'observers',
+  'failover',
   'streams',
   'outages',
   'tickets',

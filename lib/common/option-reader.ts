@@ -44,13 +44,13 @@ export class OptionReader {
     return this.values[name] ?? undefined;
   }
 
-  duration(name: string, { min, infinite = false }: DurationRange): number | undefined {
-    const allowed = `milliseconds or text such as '30s', from ${min} ms to ${infinite ? 'Infinity' : '100 years'}`;
-    return this.read(name, allowed, (value) => {
-      const time = typeof value === 'string' ? parseDuration(value.trim()) : value;
-      if (time === Infinity && infinite) return time;
-      return typeof time === 'number' && time >= min && time <= LONGEST ? Math.ceil(time) : undefined;
-    });
+  duration(name: string, range: DurationRange): number | undefined {
+    return this.read(name, durationsIn(range), (value) => asDuration(value, range));
+  }
+
+  flagOrDuration(name: string, range: DurationRange): boolean | number | undefined {
+    const allowed = `true, false, or ${durationsIn(range)}`;
+    return this.read(name, allowed, (value) => asFlag(value) ?? asDuration(value, range));
   }
 
   count(name: string): number | undefined {
@@ -61,7 +61,7 @@ export class OptionReader {
   }
 
   flag(name: string): boolean | undefined {
-    return this.read(name, 'true or false', (value) => FLAGS.get(String(value).trim().toLowerCase()));
+    return this.read(name, 'true or false', asFlag);
   }
 
   text(name: string): string | undefined {
@@ -91,6 +91,20 @@ const FLAGS = new Map([
   ['false', false],
   ['0', false],
 ]);
+
+function asFlag(value: unknown): boolean | undefined {
+  return FLAGS.get(String(value).trim().toLowerCase());
+}
+
+function durationsIn({ min, infinite }: DurationRange): string {
+  return `milliseconds or text such as '30s', from ${min} ms to ${infinite ? 'Infinity' : '100 years'}`;
+}
+
+function asDuration(value: unknown, { min, infinite }: DurationRange): number | undefined {
+  const time = typeof value === 'string' ? parseDuration(value.trim()) : value;
+  if (time === Infinity && infinite) return time;
+  return typeof time === 'number' && time >= min && time <= LONGEST ? Math.ceil(time) : undefined;
+}
 
 function parseDuration(text: string): number | undefined {
   if (text === 'Infinity') return Infinity;

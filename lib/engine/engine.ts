@@ -47,6 +47,7 @@ export class Engine implements TicketContext {
   private ownersDrawn = 0;
   /** How much of `shutdownTimeout` holders have had. */
   private waited = 0;
+  private workOutlasted = false;
   private waiting: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
 
@@ -115,6 +116,7 @@ export class Engine implements TicketContext {
     await this.waitForHolders();
     if (this.closing) return;
     failAll(this.calls.all(), shuttingDown);
+    this.workOutlasted ||= this.holds.keyCount > 0;
     for (const hold of this.holds.all()) if (hold.alive) hold.lose('shutdown');
     this.calls.phase = 'draining';
   }
@@ -155,11 +157,14 @@ export class Engine implements TicketContext {
   }
 
   private async windDown(): Promise<void> {
-    const { calls, wheel } = this;
+    const { calls, holds, wheel } = this;
     await this.waitForHolders();
     calls.phase = 'closed';
     failAll(calls.all(), shuttingDown);
     this.reporter.close();
+    // A lock that stays behind may still be relied on, so a failover has to wait it out.
+    if (holds.membership && !holds.holding && !this.workOutlasted) await holds.membership.leave();
+    holds.membership?.close();
     // Closed first: a lock whose work may still run is left to expire, and never freed under that work.
     this.store.close();
     for (const hold of this.holds.all()) if (hold.alive) hold.lose('shutdown');

@@ -6,9 +6,9 @@ import { clientIdOf, noticeOf } from '../reports/format.js';
 import { overviewOf } from '../reports/overview.js';
 import { readReports } from '../reports/reading.js';
 import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
-import type { AcquireAnswer, ReleaseAnswer } from '../store/answers.js';
+import { type AcquireAnswer, errorOf, type ReleaseAnswer } from '../store/answers.js';
 import type { LockInfo, Reply } from '../store/lock-store.js';
-import type { StoreError } from '../store/store-error.js';
+import { Pause, type StoreError } from '../store/store-error.js';
 import type { Engine } from './engine.js';
 
 const MOST_NOTICES = 1000;
@@ -75,12 +75,14 @@ export async function probe(engine: Engine): Promise<void> {
   const owner = engine.newOwner();
   const claim = { key: `health:${owner}`, owner, mode: 'exclusive', permits: 0 } as const;
   const attempt = { claim, lease: settings.storeTimeout, fencing: false, waits: false, follows: false };
-  const ask = async (send: (reply: Reply<AcquireAnswer | ReleaseAnswer>) => void): Promise<void> => {
-    const answer = await new Promise(send);
-    if (answer.type === 'failed') throw answer.error.toLockError(undefined);
-  };
-  await ask((reply) => store.acquire(attempt, reply));
-  await ask((reply) => store.release(claim, 0, reply));
+  const ask = (
+    send: (reply: Reply<AcquireAnswer | ReleaseAnswer>) => void,
+  ): Promise<StoreError | undefined> => new Promise(send).then(errorOf);
+  const error =
+    (await ask((reply) => store.acquire(attempt, reply))) ??
+    (await ask((reply) => store.release(claim, 0, reply)));
+  // In a pause, the check-ins show that Redis takes writes.
+  if (error && !(error.cause instanceof Pause)) throw error.toLockError(undefined);
 }
 
 function rethrowFor(key: string | undefined): (error: StoreError) => Promise<never> {

@@ -1,6 +1,7 @@
 import { real } from '../common/clock.js';
 import { Foreign } from '../common/foreign.js';
 import type { Log } from '../common/logger.js';
+import { SafeFailover } from '../failover/safe-failover.js';
 import { RedisStore } from '../store/redis/redis-store.js';
 import { RenewalThread } from '../thread/renewal-thread.js';
 import { TimingWheel } from '../watchdog/timing-wheel.js';
@@ -13,5 +14,16 @@ export function createRedisEngine(options: LockSettings & { redis: unknown }, lo
   const foreign = new Foreign(log);
   const wheel = new TimingWheel(real);
   const store = new RedisStore(options.redis, settings, wheel, foreign);
-  return new Engine(settings, store, wheel, foreign, new RenewalThread(store, settings, wheel, foreign));
+  const engine = new Engine(
+    settings,
+    store,
+    wheel,
+    foreign,
+    new RenewalThread(store, settings, wheel, foreign),
+  );
+  const { safeFailover: lease, storeTimeout } = settings;
+  const { holds, clientId } = engine;
+  if (lease)
+    holds.membership = new SafeFailover(store, holds, { lease, storeTimeout, process: clientId }, foreign);
+  return engine;
 }

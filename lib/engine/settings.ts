@@ -33,11 +33,15 @@ export interface LockSettings {
   reports?: boolean;
   /** The default for the call option. Default `'wait'`. */
   onDeadlock?: 'wait' | 'throw';
+  /** Holders take their locks again after a failover or restart, before others are granted any. `true` is a lease of 30 s. */
+  safeFailover?: boolean | Duration;
   /** Whether the caller is in a database transaction. A lock that is released in one is warned about. */
   inTransaction?: () => boolean;
 }
 
-export type Settings = CallSettings & ReportSettings & RedisStoreSettings;
+export type Settings = CallSettings &
+  ReportSettings &
+  RedisStoreSettings & { readonly safeFailover: number | undefined };
 
 const NAMES = [
   'redis',
@@ -51,6 +55,7 @@ const NAMES = [
   'fencing',
   'fencingRetention',
   'replicas',
+  'safeFailover',
   'batchAcrossKeys',
   'credentials',
   'inTransaction',
@@ -77,6 +82,7 @@ export function parseSettings(options: unknown): Settings {
     reports: read.flag('reports') ?? true,
     onDeadlock: read.oneOf('onDeadlock', ['wait', 'throw']) ?? 'wait',
     credentials: parseCredentials(read),
+    safeFailover: parseSafeFailover(read),
     inTransaction: read.read('inTransaction', 'a function that gives true or false', (value) =>
       typeof value === 'function' ? (value as () => boolean) : undefined,
     ),
@@ -95,6 +101,11 @@ function parseCredentials(read: OptionReader): Settings['credentials'] {
   if (value === undefined || typeof value === 'function') return value as Settings['credentials'];
   // Only the type, as the value may be the password itself.
   return read.fail(`credentials must be a function that gives { username, password }; got ${typeof value}`);
+}
+
+function parseSafeFailover(read: OptionReader): number | undefined {
+  const value = read.flagOrDuration('safeFailover', { min: 200 });
+  return value === true ? 30_000 : value || undefined;
 }
 
 function parseReplicas(options: unknown, storeTimeout: number): Settings['replicas'] {

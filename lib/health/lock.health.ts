@@ -12,13 +12,15 @@ export class LockHealthIndicator {
     @Inject(HealthIndicatorService) private readonly health: HealthIndicatorService,
   ) {}
 
-  /** Up if a lock can be taken and released now. */
+  /** Up if a lock can be taken and released now, or only `safeFailover` has paused that. */
   async isHealthy(key = 'locks'): Promise<HealthIndicatorResult> {
     const { engine } = this.locks;
     const indicator = this.health.check(key);
     try {
       await probe(engine);
-      return indicator.up({ heldKeys: engine.holds.keyCount, waiters: engine.calls.size });
+      const { holds, calls } = engine;
+      const paused = holds.membership?.pause;
+      return indicator.up({ heldKeys: holds.keyCount, waiters: calls.size, ...(paused && { paused }) });
     } catch (error) {
       return indicator.down({ message: messageOf(error) });
     }

@@ -1,7 +1,7 @@
 import { LockLostError } from '../common/errors.js';
 import { type LockMode, RULES } from '../common/mode.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
-import type { Attempt, Claim, HoldStore, Purpose, Reply } from '../store/lock-store.js';
+import type { Attempt, Claim, Depth, HoldStore, Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Cover, Renewal } from '../watchdog/cover.js';
 import { Lease, type Watchdog } from '../watchdog/lease.js';
@@ -42,6 +42,8 @@ export class Hold extends Lease<HoldContext> {
   streak: Streak | undefined = undefined;
   /** Set by a detach alone: what to send in place of the release. */
   declare exit?: (done: () => void) => void;
+  /** Set by a resume alone: the owner that it took the key from. */
+  declare ticket?: string;
   previous: Hold | undefined = undefined;
   next: Hold | undefined = undefined;
   private writes = 0;
@@ -52,6 +54,8 @@ export class Hold extends Lease<HoldContext> {
   private nestedLimits: number[] | undefined = undefined;
   /** The open levels that want renewal, but not just as the outermost does. */
   declare private otherRenewers?: Terms[];
+  /** Set only if its last level was a read in a hold that began as a write. */
+  declare private endedAsRead?: true;
   private listeners: Set<() => void> | undefined = undefined;
   private updatesUnderWay = 0;
   private afterUpdates: (() => void) | undefined = undefined;
@@ -89,6 +93,14 @@ export class Hold extends Lease<HoldContext> {
     return this.writes + this.reads;
   }
 
+  /** What the store should have. A hold that has ended stays there until its release has run. */
+  get storedDepth(): Depth {
+    if (this.depth > 0) return { writes: this.writes || Math.min(this.queuedWrites, 1), reads: this.reads };
+    return RULES[this.claim.mode].writes && !this.endedAsRead
+      ? { writes: 1, reads: 0 }
+      : { writes: 0, reads: 1 };
+  }
+
   get limit(): number {
     const { maxHoldTime } = this.terms;
     return this.grantedAt + (this.nestedLimits?.reduce((a, b) => Math.min(a, b), maxHoldTime) ?? maxHoldTime);
@@ -119,6 +131,7 @@ export class Hold extends Lease<HoldContext> {
     const { alive } = this;
     const last = this.depth === 1;
     if (last) this.end();
+    if (last && this.reads > 0 && RULES[this.claim.mode].writes) this.endedAsRead = true;
     this.count(terms, -1);
     if (last) this.release(done);
     else if (alive) this.sendDepth(done);
@@ -162,9 +175,8 @@ export class Hold extends Lease<HoldContext> {
   }
 
   protected send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void {
-    const depth = { writes: this.writes || Math.min(this.queuedWrites, 1), reads: this.reads };
     this.updatesUnderWay++;
-    this.context.store.update(this.claim, depth, lease, purpose, (answer) => {
+    this.context.store.update(this.claim, this.storedDepth, lease, purpose, (answer) => {
       this.onUpdateOver();
       reply(answer);
     });

@@ -5,6 +5,7 @@ import type { Scheduler } from '../common/timer.js';
 import { HANDED_OVER, type ReleaseAnswer } from '../store/answers.js';
 import type { Claim, Holder, HoldStore, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
+import type { Membership } from '../watchdog/membership.js';
 import type { Hold, HoldContext } from './hold.js';
 import { type Releaser, timeUntil } from './releaser.js';
 import { Remainders } from './remainders.js';
@@ -27,6 +28,7 @@ export interface HoldListener {
 export class Holds implements HoldContext, Holder {
   successors!: Successors;
   size = 0;
+  membership: Membership | undefined = undefined;
   private readonly byKey = new ChurnMap<string, Queue<Hold>>();
   private readonly remainders: Remainders;
   private readonly sightings: Sightings;
@@ -66,6 +68,11 @@ export class Holds implements HoldContext, Holder {
   /** The holds of each key, from the key that has been held for longest. */
   byAge(): Iterable<Queue<Hold>> {
     return this.byKey.values();
+  }
+
+  /** All that the store should have for this process. */
+  stored(): Hold[] {
+    return [...this.all(), ...this.remainders.sweep()];
   }
 
   /** Whether this process knows of a holder, here or elsewhere. */

@@ -1,4 +1,3 @@
-import { RULES } from '../common/mode.js';
 import { type Scheduler, timerFor } from '../common/timer.js';
 import type { HoldStore } from '../store/lock-store.js';
 import type { Hold } from './hold.js';
@@ -26,12 +25,19 @@ export class Remainders {
     for (const hold of this.sweep()) if (affects(hold.claim.key)) this.verify(hold);
   }
 
+  /** Gives those that are left. */
+  sweep(): Hold[] {
+    const time = this.wheel.now();
+    this.holds = this.holds.filter(({ keepUntil, loss }) => keepUntil! > time && !loss);
+    this.sweepAt = this.holds.length * 2;
+    return this.holds;
+  }
+
   private verify(hold: Hold): void {
     const { store, wheel } = this;
     const left = timeUntil(hold.keepUntil, wheel);
     if (left === 0) return;
-    const depth = RULES[hold.claim.mode].writes ? { writes: 1, reads: 0 } : { writes: 0, reads: 1 };
-    store.update(hold.claim, depth, left, 'renewal', (answer) => {
+    store.update(hold.claim, hold.storedDepth, left, 'renewal', (answer) => {
       if (answer.type === 'not-held') {
         if (wheel.now() < Math.min(hold.keepUntil!, hold.expiresAt)) hold.lose('removed');
       } else if (answer.type === 'failed' && answer.error.fault === 'transient') {
@@ -41,12 +47,5 @@ export class Remainders {
         );
       }
     });
-  }
-
-  private sweep(): Hold[] {
-    const time = this.wheel.now();
-    this.holds = this.holds.filter(({ keepUntil, loss }) => keepUntil! > time && !loss);
-    this.sweepAt = this.holds.length * 2;
-    return this.holds;
   }
 }

@@ -1,7 +1,13 @@
 import { type LockError, LockUnavailableError, LockUsageError } from '../common/errors.js';
 
-/** `transient`: asking again may help. `refused`: it will not. `misuse`: the key is not what the caller thinks. */
-export type Fault = 'transient' | 'refused' | 'misuse';
+/**
+ * `transient`: asking again may help. `refused`: it will not. `misuse`: the key is not what the caller thinks.
+ * `disagreement`: other processes have other settings.
+ */
+export type Fault = 'transient' | 'refused' | 'misuse' | 'disagreement';
+
+/** The cause of an error from a store that is well, but grants nothing for now. */
+export class Pause extends Error {}
 
 const outageErrors = new WeakSet<object>();
 
@@ -44,7 +50,8 @@ export class StoreError extends Error {
 
   /** What a caller gets. */
   toLockError(key: string | undefined): LockError {
-    const Kind = this.fault === 'misuse' ? LockUsageError : LockUnavailableError;
+    const Kind =
+      this.fault === 'misuse' || this.fault === 'disagreement' ? LockUsageError : LockUnavailableError;
     const error = new Kind(this.message, { key, cause: this.cause ?? this });
     if (this.outage) outageErrors.add(error);
     return error;

@@ -59,6 +59,11 @@ export function ownerOf(ticket: string): string {
   return `${uuid}:${hash.readUIntBE(16, 6)}`;
 }
 
+/** Whether a field of a lock is a ticket's. No client counts its owners that high, and few tickets come out lower. */
+export function looksLikeTicket(field: string): boolean {
+  return /:\d{12,}(:write)?$/.test(field);
+}
+
 function parse(text: unknown): TicketTerms {
   const start = typeof text === 'string' && text.length <= LONGEST && START.exec(text);
   if (!start) throw new SyntaxError();

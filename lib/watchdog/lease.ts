@@ -4,9 +4,11 @@ import { errorOf, type UpdateAnswer } from '../store/answers.js';
 import type { Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Cover, Expiry } from './cover.js';
+import type { Membership } from './membership.js';
 
 export interface Watchdog {
   readonly wheel: Scheduler;
+  readonly membership?: Membership;
 }
 
 const LONGEST_RETRY_DELAY = 250;
@@ -81,6 +83,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     if (news === 'removed') this.lose('removed');
     else if (news) this.adopt(news);
     if (!this.ended && time >= this.deadline) this.lose(this.reasonForDeadline());
+    if (!this.ended) this.context.membership?.enforce(time);
     return !this.ended;
   }
 

@@ -3,10 +3,19 @@ import { messageOf } from '../../common/errors.js';
 import { type Scheduler, type Timed, Timer } from '../../common/timer.js';
 import type { Failed } from '../answers.js';
 import type { Reply } from '../lock-store.js';
-import { StoreError } from '../store-error.js';
+import { Pause, StoreError } from '../store-error.js';
 import type { Connection } from './connection/connection.js';
 import type { Endpoint } from './connection/endpoint.js';
-import { closedFault, isCrossSlot, isRedirection, isReply, replyFault, withoutArguments } from './faults.js';
+import {
+  closedFault,
+  isCrossSlot,
+  isOtherMaster,
+  isRedirection,
+  isReply,
+  replyFault,
+  withoutArguments,
+} from './faults.js';
+import type { Guard, Pass, Stage } from './guard.js';
 import type { Layout, Operation } from './modes.js';
 import type { Command } from './replication.js';
 import type { Reader } from './replies.js';
@@ -28,6 +37,7 @@ export interface Carrier {
   readonly connection: Connection;
   readonly scheduler: Scheduler;
   readonly timeout: number;
+  readonly guard: Guard | undefined;
   /** Builds the entries anew, and groups them as the connection allows now. */
   regroup(entries: Entry[]): Iterable<Entry[]>;
   /** Builds the entries with as few keys as they can have, and says whether any had more. */
@@ -44,6 +54,7 @@ export interface Carrier {
 
 const FIRST_RESEND_DELAY = 25;
 const LONGEST_RESEND_DELAY = 400;
+const GUARD_POLL = 10;
 
 /** One script call for many operations. It is sent again after passing faults, until its time is up. */
 export class Batch implements Command, Timed {
@@ -62,12 +73,14 @@ export class Batch implements Command, Timed {
   /** Whether an earlier send may have run. */
   private repeated = false;
   private fault: StoreError | undefined = undefined;
+  private pass: Pass | undefined = undefined;
 
   constructor(
     private readonly carrier: Carrier,
     /** What its entries were built and grouped for. */
     private readonly endpoint: Endpoint,
     readonly slot: number,
+    private readonly stage: Stage,
   ) {}
 
   get sendable(): boolean {
@@ -83,24 +96,32 @@ export class Batch implements Command, Timed {
     this.sentAt = undefined;
     if (!carrier.connection.readyFor(this.slot)) return carrier.park(this);
     if (carrier.connection.endpoint !== this.endpoint) return this.regroup();
+    if (this.stage && !this.getPass(carrier.guard!)) return;
     this.sentAt = time;
     carrier.transmit(this);
   }
 
   toCall(): [name: string, args: string[]] {
-    const { entries, withSource, carrier } = this;
+    const { entries, withSource, carrier, pass } = this;
     const operations = entries.map(({ operation }) => operation);
-    const { script } = operations[0]!;
+    const script = pass ? pass.seal(operations[0]!.script) : operations[0]!.script;
     const args = scriptArguments(
       withSource ? script.source : script.sha,
       operations,
       carrier.connection.sharded,
     );
+    if (pass) args.push(pass.identities);
     return [withSource ? 'eval' : 'evalsha', args];
   }
 
   onReply(scriptReply: unknown, acknowledged: boolean): void {
+    // First, as it can lose holds, whose listeners may close the store.
+    const counts = this.pass?.valid() !== false;
     if (this.settled) return;
+    if (!counts) {
+      this.repeated = true;
+      return this.send();
+    }
     const { entries, repeated, carrier } = this;
     const unanswered: Entry[] = [];
     this.settle();
@@ -139,6 +160,7 @@ export class Batch implements Command, Timed {
       this.fault = replyFault(text, ran, withoutArguments(error));
       if (isCrossSlot(error)) connection.stopMixingKeys();
       else if (isRedirection(error)) connection.joinCluster();
+      else if (isOtherMaster(error)) this.carrier.guard!.onOtherMaster(this.slot);
       if (connection.endpoint !== this.endpoint) {
         this.fault = undefined;
         return this.send();
@@ -171,13 +193,26 @@ export class Batch implements Command, Timed {
     for (const { reply } of this.entries) reply({ type: 'failed', error });
   }
 
+  private getPass(guard: Guard): boolean {
+    const admission = guard.admit(this.slot, this.stage, this.fault !== undefined);
+    if (this.settled) return false;
+    if (admission.type === 'pass') {
+      this.pass = admission;
+      return true;
+    }
+    const fault = (this.fault = admission.error);
+    if (admission.type === 'fail') void Promise.resolve().then(() => this.fail(fault));
+    else this.carrier.scheduler.schedule(this.timer, Math.min(real.now() + GUARD_POLL, this.deadline));
+    return false;
+  }
+
   private timeOut(): void {
     if (this.settled) return;
     const { connection, timeout } = this.carrier;
     const silent = this.sentAt !== undefined && real.now() - this.sentAt > timeout / 2;
     if (silent) connection.reset(this.slot);
     const fault = connection.faultAt(this.slot) ?? this.fault ?? StoreError.timedOut(timeout);
-    this.carrier.onTimedOut(this.slot, fault);
+    if (!(fault.cause instanceof Pause)) this.carrier.onTimedOut(this.slot, fault);
     this.fail(fault);
   }
 
@@ -204,7 +239,7 @@ export class Batch implements Command, Timed {
   private successor(entries: Entry[], endpoint: Endpoint): Batch {
     const { carrier, fault, deadline, repeated } = this;
     const slot = carrier.connection.slotOf(entries[0]!.operation.keys[0]!);
-    return Object.assign(carrier.track(new Batch(carrier, endpoint, slot)), {
+    return Object.assign(carrier.track(new Batch(carrier, endpoint, slot, this.stage)), {
       entries,
       fault,
       deadline,

@@ -6,6 +6,7 @@ import type { Reply } from '../lock-store.js';
 import { StoreError } from '../store-error.js';
 import { Batch, type Carrier, Entry } from './batch.js';
 import type { Connection } from './connection/connection.js';
+import { ANY, type Guard, type Stage } from './guard.js';
 import type { Layout, Layouts, Operation } from './modes.js';
 import { ANSWERED, CONNECTED, type OutageLog, REPLICATED } from './outage-log.js';
 import { type Replicas, Replication } from './replication.js';
@@ -18,6 +19,7 @@ type Group = number | string | object;
 
 /** Gathers the operations of one tick into script calls on one connection: one call per script and group of keys. */
 export class Batcher implements Carrier {
+  guard: Guard | undefined = undefined;
   private filling = new Map<Group, Batch>();
   private readonly unsettled = new Queue<Batch>();
   /** Held here while the connection is down, so that nothing is sent after its caller was told that it failed. */
@@ -56,9 +58,9 @@ export class Batcher implements Carrier {
   }
 
   /** Operations of one group may share a script call. */
-  private groupOf({ script, keys, list }: Operation, slot: number): Group {
+  private groupOf({ script, keys, list }: Operation, slot: number, stage: Stage = ANY): Group {
     if (list) return list;
-    const group = (slot << 10) | (script.id << 4) | keys.length;
+    const group = (slot << 13) | (script.id << 7) | (stage << 4) | keys.length;
     return this.connection.endpoint.mixesKeys ? group : `${group} ${keys[0]}`;
   }
 
@@ -67,14 +69,16 @@ export class Batcher implements Carrier {
     read: Reader<A>,
     reply: Reply<NoInfer<A> | Failed>,
     size = 1,
+    needs: Stage = ANY,
   ): void {
+    const stage = this.guard ? needs : ANY;
     const operation = build(this.layout, this.bare);
     const slot = this.connection.slotOf(operation.keys[0]!);
-    const group = this.groupOf(operation, slot);
+    const group = this.groupOf(operation, slot, stage);
     let batch = this.filling.get(group);
     if (!batch) {
       if (!this.flushing) this.flushSoon();
-      this.filling.set(group, (batch = this.track(new Batch(this, this.connection.endpoint, slot))));
+      this.filling.set(group, (batch = this.track(new Batch(this, this.connection.endpoint, slot, stage))));
     }
     batch.entries.push(new Entry(operation, build, read, reply) as unknown as Entry);
     // A full batch goes at once, so that Redis works on it while the next one fills.

@@ -12,6 +12,8 @@ const LOOK_INTERVAL = 1000;
 export class FailoverWatch {
   private readonly recent: RecentReleases;
   private lookout: NodeJS.Timeout | undefined;
+  /** Set if an idle process must look too. */
+  private steadyInterval: number | undefined;
 
   /** `release` goes over the first of the connections. */
   constructor(
@@ -47,13 +49,17 @@ export class FailoverWatch {
     };
   }
 
+  lookAlways(interval: number): void {
+    this.steadyInterval = interval;
+  }
+
   close(): void {
     real.clearInterval(this.lookout);
     this.recent.clear();
   }
 
   private onReady(masters: string[] | undefined): void {
-    this.lookout ??= real.setInterval(() => this.look(), LOOK_INTERVAL).unref();
+    this.lookout ??= real.setInterval(() => this.look(), this.steadyInterval ?? LOOK_INTERVAL).unref();
     this.store.holder?.doubt(() => true);
     this.recent.resendAll(masters);
   }
@@ -63,7 +69,7 @@ export class FailoverWatch {
     recent.forgetOld();
     // A Cluster's master is not asked itself, and may have stood still since that release.
     const hasFreshReleases = connections[0].clustered ? !recent.empty : recent.fresh;
-    if (!hasFreshReleases && !this.store.holder?.holding) return;
+    if (!this.steadyInterval && !hasFreshReleases && !this.store.holder?.holding) return;
     for (const connection of connections) connection.lookForNewMaster();
   }
 

@@ -2,7 +2,7 @@ import { messageOf } from '../../common/errors.js';
 import { StoreError } from '../store-error.js';
 
 const PASSING =
-  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|READONLY|UNBLOCKED|MOVED|ASK)\b|replica instances|non local key|hash slot|cluster is down|read only (replica|slave)/;
+  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|READONLY|UNBLOCKED|MOVED|ASK|OTHERMASTER)\b|replica instances|non local key|hash slot|cluster is down|read only (replica|slave)/;
 // Replies of a server that can serve nobody for now, which is as good as none.
 const DOWN = /\b(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN)\b|cluster is down/;
 const TURNED_AWAY = /\b(ERR|DENIED|NOPERM)\b/;
@@ -59,6 +59,10 @@ export function isFailedSelect(error: unknown): boolean {
 
 export function isRedirection(error: unknown): boolean {
   return /^(MOVED|ASK) /.test(messageOf(error));
+}
+
+export function isOtherMaster(error: unknown): boolean {
+  return messageOf(error).includes('OTHERMASTER');
 }
 
 export function isCrossSlot(error: unknown): boolean {

@@ -1,5 +1,5 @@
 import type { LockMode } from '../../common/mode.js';
-import { isStrict } from '../../common/share.js';
+import { isStrict, weightOf } from '../../common/share.js';
 import type { Attempt, Claim, Depth, Turn } from '../lock-store.js';
 import { KeyNames, type Placement } from './key-names.js';
 import { type Script, SCRIPTS } from './scripts.js';
@@ -28,8 +28,11 @@ export interface ModeLayout {
 
 const flag = (value: boolean | undefined): string => (value ? '1' : '0');
 const textOf = (turn: Turn | undefined): string => (turn ? `${turn.process}:${turn.patience}` : '');
-const shareOf = ({ share, permits }: Claim): string =>
+export const shareOf = ({ share, permits }: Claim): string =>
   share ? `${share.weight}:${share.strict ? 0 : permits}` : '';
+
+/** Each permit is a field to write, so fewer heavy operations go into one script call. */
+export const sizeOf = (claim: Claim): number => Math.ceil(weightOf(claim) / 32);
 
 /** How locks are stored on one kind of endpoint. */
 export interface Layout {

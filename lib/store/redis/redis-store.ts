@@ -1,6 +1,5 @@
 import type { Log } from '../../common/logger.js';
 import { RULES } from '../../common/mode.js';
-import { weightOf } from '../../common/share.js';
 import type { Scheduler } from '../../common/timer.js';
 import type {
   AcquireAnswer,
@@ -29,8 +28,9 @@ import { Connection } from './connection/connection.js';
 import { type CredentialsProvider, Login } from './connection/login.js';
 import { type Client, keyPrefixOf, templateFor } from './connection/source.js';
 import { FailoverWatch } from './failover-watch.js';
+import { type Guard, OPEN, RECOVERED, SETTLED } from './guard.js';
 import { Inspector } from './inspector.js';
-import { type Layout, layoutsFor, type Operation } from './modes.js';
+import { type Layout, layoutsFor, type Operation, sizeOf } from './modes.js';
 import { OutageLog } from './outage-log.js';
 import { Reachability } from './reachability.js';
 import { RedisBoard } from './redis-board.js';
@@ -58,9 +58,6 @@ export interface RedisStoreSettings {
   readonly batchAcrossKeys: boolean;
   readonly credentials: CredentialsProvider | undefined;
 }
-
-/** Each permit is a field to write, so fewer heavy operations go into one script call. */
-const sizeOf = (claim: Claim): number => Math.ceil(weightOf(claim) / 32);
 
 export class RedisStore implements LockStore {
   readonly directory: Inspector;
@@ -127,13 +124,19 @@ export class RedisStore implements LockStore {
     connection.listen({ onReady: () => connects++ === 0 && void this.warnOfEviction() });
   }
 
-  /** For the command line's doctor, which has questions of its own for the endpoint. */
-  get link(): Pick<Batcher, 'connection' | 'layout'> {
+  /** For capabilities that have questions of their own for the endpoint. */
+  get link(): Batcher {
     return this.plain;
   }
 
   get renewalConnection(): Connection {
     return this.renewals.connection;
+  }
+
+  /** Before the store is opened. */
+  guardBy(guard: Guard): void {
+    for (const batcher of this.batchers()) batcher.guard = guard;
+    this.failovers.lookAlways(guard.lookInterval);
   }
 
   open(): void {
@@ -153,6 +156,7 @@ export class RedisStore implements LockStore {
       RULES[mode].counted ? readPermit : readAcquire,
       reply,
       sizeOf(attempt.claim),
+      OPEN,
     );
   }
 
@@ -178,6 +182,8 @@ export class RedisStore implements LockStore {
       build,
       listReader(attempts.length, RULES[mode].counted ? readPermit : readAcquire),
       reply,
+      1,
+      OPEN,
     );
   }
 
@@ -208,6 +214,7 @@ export class RedisStore implements LockStore {
       readHandOver,
       this.failovers.remembering(this.grants.connection, from, 0, reply),
       sizeOf(from),
+      OPEN,
     );
   }
 
@@ -226,6 +233,7 @@ export class RedisStore implements LockStore {
       readUpdate,
       reply,
       sizeOf(claim),
+      lease === 0 ? RECOVERED : SETTLED,
     );
   }
 
@@ -236,7 +244,7 @@ export class RedisStore implements LockStore {
       keys: [lock, names.tokenCounter(lock)],
       args: [modes[mode].field(owner), this.retention],
     });
-    this.grants.add(build, readFence, reply);
+    this.grants.add(build, readFence, reply, 1, SETTLED);
   }
 
   release(claim: Claim, keep: number, reply: Reply<ReleaseAnswer>): void {
@@ -244,12 +252,12 @@ export class RedisStore implements LockStore {
   }
 
   park(from: Claim, to: string, lease: number, reply: Reply<ParkAnswer>): void {
-    this.grants.add(this.transfer(from, to, lease, 'parks'), readPark, reply, sizeOf(from));
+    this.grants.add(this.transfer(from, to, lease, 'parks'), readPark, reply, sizeOf(from), RECOVERED);
   }
 
   redeem(from: string, { claim, lease, fencing }: Attempt, reply: Reply<RedeemAnswer>): void {
     const build = this.transfer({ ...claim, owner: from }, claim.owner, lease, fencing ? 'fences' : 'takes');
-    this.grants.add(build, readRedeem, reply, sizeOf(claim));
+    this.grants.add(build, readRedeem, reply, sizeOf(claim), OPEN);
   }
 
   watch(claim: Claim, listener: WatchListener): Watch {
@@ -290,6 +298,7 @@ export class RedisStore implements LockStore {
       readRelease,
       reply,
       sizeOf(claim),
+      RECOVERED,
     );
   }
 

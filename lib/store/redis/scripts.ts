@@ -8,9 +8,10 @@ export interface Script {
   readonly id: number;
 }
 
+export function scriptOf(source: string, id: number): Script {
+  return { source, id, sha: createHash('sha1').update(source).digest('hex') };
+}
+
 export const SCRIPTS = Object.fromEntries(
-  Object.entries(LUA).map(([name, source], id) => [
-    name,
-    { source, id, sha: createHash('sha1').update(source).digest('hex') },
-  ]),
+  Object.entries(LUA).map(([name, source], id) => [name, scriptOf(source, id)]),
 ) as Record<keyof typeof LUA, Script>;

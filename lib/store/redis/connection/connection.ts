@@ -37,6 +37,8 @@ export interface ConnectionSettings {
 const LEAST_HANDSHAKE_TIME = 1000;
 const PROBE_RETRY_DELAY = 100;
 
+const ONE_SERVER = [''];
+
 const ignore = (): void => {};
 
 /** One connection to Redis, or one to each node of a Cluster. It reconnects by itself until it is closed. */
@@ -130,6 +132,11 @@ export class Connection {
   /** Undefined while a Cluster has no connection to that master. */
   nodeAt(address: string | undefined): Redis | undefined {
     return isCluster(this.client) ? this.masters!.nodeAt(address) : this.client;
+  }
+
+  /** The master of each slot, without the single slots that ioredis changes upon a redirection. */
+  get slotOwners(): readonly (string | undefined)[] {
+    return this.owners?.owners ?? ONE_SERVER;
   }
 
   /** The address of every master. */

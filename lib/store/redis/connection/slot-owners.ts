@@ -16,7 +16,8 @@ const NODES_PER_LOOK = 2;
 
 /** Notices that a slot has a new owner. ioredis learns that only from a redirection, which an idle holder never gets. */
 export class SlotOwners {
-  private owners: (string | undefined)[] = [];
+  /** Replaced, never changed, with each map that ioredis fetches. */
+  owners: readonly (string | undefined)[] = [];
   /** Those that ioredis has dropped from its pool too, for as long as they can deliver a reply. */
   private readonly nodes = new Set<Redis>();
   private readonly silent = new WeakSet<Redis>();

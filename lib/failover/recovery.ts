@@ -1,0 +1,121 @@
+import { real } from '../common/clock.js';
+import { weightOf } from '../common/share.js';
+import type { Hold } from '../holding/hold.js';
+import type { Holds } from '../holding/holds.js';
+import type { Failed } from '../store/answers.js';
+import type { Batcher } from '../store/redis/batcher.js';
+import { KNOWN } from '../store/redis/guard.js';
+import { type Layout, type Operation, shareOf, sizeOf } from '../store/redis/modes.js';
+import { SCRIPTS } from '../store/redis/scripts.js';
+import { looksLikeTicket } from '../tickets/ticket.js';
+import { deadlineOf } from '../watchdog/lease.js';
+import type { RosterView } from './roster.js';
+
+type Affects = (key: string) => boolean;
+type RetakeAnswer = { readonly type: 'answered'; readonly inTheWay: string[] } | Failed;
+
+interface Retake {
+  readonly hold: Hold;
+  readonly inTheWay: string[];
+}
+
+// Few enough to be answered within any `storeTimeout`.
+const PERMITS_AT_ONCE = 1024;
+
+/** Takes this process's holds again on a new master, and gives them up when its membership lapses. */
+export class Recovery {
+  /** Holds that had ended before a lapse. Others may have had their keys since. */
+  private readonly forfeited = new WeakSet<Hold>();
+
+  constructor(
+    private readonly holds: Holds,
+    private readonly batcher: Batcher,
+    private readonly process: string,
+  ) {}
+
+  /** `look` reads the roster, and rejects unless grants are still closed on the same master. */
+  async run(affects: Affects, look: () => Promise<RosterView>): Promise<void> {
+    let pending = this.stored(affects).map((hold): Retake => ({ hold, inTheWay: [] }));
+    while (pending.length > 0) {
+      const blocked = await this.retakeAll(pending);
+      // Only now: whoever has retaken a hold so far has joined the roster before.
+      const members = new Set([this.process, ...(await look()).members]);
+      pending = blocked.filter(({ hold, inTheWay }) => {
+        const mayBeStale = (field: string): boolean =>
+          members.has(field.split(':')[0]!) ||
+          looksLikeTicket(field) ||
+          field.replace(/:write$/, '') === hold.ticket;
+        if (!inTheWay.every(mayBeStale)) this.giveUp(hold);
+        else if (isTrusted(hold)) return true;
+        // It may have ended before those in its way began, so its release need not find it.
+        else hold.expiresAt = Math.min(hold.expiresAt, real.now());
+        return false;
+      });
+    }
+  }
+
+  forfeit(affects: Affects, reason: 'not-renewed' | 'removed'): void {
+    const holds = this.stored(affects);
+    for (const hold of holds) this.forfeited.add(hold);
+    for (const hold of holds) if (hold.alive) hold.lose(reason);
+  }
+
+  /** A hold that has ended hears of it from its release, or from the check of its remainder. */
+  private giveUp(hold: Hold): void {
+    if (hold.alive) hold.lose('removed');
+  }
+
+  private stored(affects: Affects): Hold[] {
+    return this.holds.stored().filter((hold) => affects(hold.claim.key) && !this.forfeited.has(hold));
+  }
+
+  /** Gives those that found somebody in their way. */
+  private async retakeAll(retakes: Retake[]): Promise<Retake[]> {
+    const blocked: Retake[] = [];
+    for (let next = 0; next < retakes.length;) {
+      const sent: Promise<void>[] = [];
+      for (let permits = 0; permits < PERMITS_AT_ONCE && next < retakes.length;) {
+        const { hold, inTheWay: stale } = retakes[next++]!;
+        permits += weightOf(hold.claim);
+        const note = (answer: RetakeAnswer): void => {
+          if (answer.type === 'answered') {
+            if (answer.inTheWay.length > 0) blocked.push({ hold, inTheWay: answer.inTheWay });
+          } else if (answer.error.fault === 'misuse') this.giveUp(hold);
+          else throw answer.error;
+        };
+        const lease = Math.ceil(endOf(hold) - real.now());
+        if (lease > 0 && !hold.loss && !this.forfeited.has(hold))
+          sent.push(this.retake(hold, lease, stale).then(note));
+      }
+      await Promise.all(sent);
+    }
+    return blocked;
+  }
+
+  private retake(hold: Hold, lease: number, stale: string[]): Promise<RetakeAnswer> {
+    const { claim, ticket = '' } = hold;
+    const { writes, reads } = hold.storedDepth;
+    const mode = claim.mode === 'write' && writes === 0 ? 'read' : claim.mode;
+    const tickets = [ticket, ...stale.filter(looksLikeTicket)].join(' ');
+    const terms = [mode, String(writes), String(reads), String(claim.permits), shareOf(claim)];
+    const build = ({ names }: Layout): Operation => {
+      const lock = names.lock(claim.key);
+      const args = [claim.owner, String(lease), names.readScope(lock), tickets, stale.join(' '), ...terms];
+      return { script: SCRIPTS.retake, keys: [lock], args };
+    };
+    const read = (inTheWay: string[]): RetakeAnswer => ({ type: 'answered', inTheWay });
+    return new Promise((resolve) => this.batcher.add(build, read, resolve, sizeOf(claim), KNOWN));
+  }
+}
+
+/** Until when the store should have it. */
+function endOf(hold: Hold): number {
+  return hold.alive ? hold.expiresAt : Math.min(hold.expiresAt, hold.keepUntil ?? Infinity);
+}
+
+/** Whether no conflicting hold can have been granted after this one. */
+function isTrusted(hold: Hold): boolean {
+  if (hold.alive) return true;
+  const { grantedAt, keepUntil, loss } = hold;
+  return !loss && keepUntil !== undefined && real.now() < deadlineOf(grantedAt, endOf(hold) - grantedAt);
+}

@@ -1,0 +1,143 @@
+import type { Redis } from 'ioredis';
+import { messageOf } from '../common/errors.js';
+import type { Connection } from '../store/redis/connection/connection.js';
+import { closedFault, isPassing, isReply, replyFault, withoutArguments } from '../store/redis/faults.js';
+import { tagFor } from '../store/redis/key-slot.js';
+import { SCRIPTS } from '../store/redis/scripts.js';
+import { StoreError } from '../store/store-error.js';
+
+export type Closure = 'missing' | 'unrelated' | 'young' | 'members';
+
+/** The reply of `lua/roster.lua`. */
+export interface RosterView {
+  readonly identity: string;
+  readonly state: 'open' | Closure;
+  readonly opensIn: number;
+  readonly awaited: number;
+  /** It changes if the process was dropped, and so added again. */
+  readonly joinedAt: string;
+  readonly replicas: number;
+  /** But for this process. */
+  readonly members: readonly string[];
+}
+
+export interface RosterSettings {
+  readonly prefix: string;
+  readonly process: string;
+  readonly lease: number;
+  readonly storeTimeout: number;
+}
+
+/** A master, and the lowest of its slots. */
+export interface Place {
+  readonly address: string;
+  readonly slot: number;
+}
+
+type Action = 'check' | 'vouch' | 'leave' | 'try';
+type Reply = [string, RosterView['state'], number, number, string, number, string[]];
+
+// WAIT holds up its connection.
+const LONGEST_WAIT = 500;
+
+/** Talks to the masters' rosters. Each call rejects with a `StoreError`. */
+export class Rosters {
+  constructor(
+    private readonly connection: Connection,
+    readonly settings: RosterSettings,
+  ) {}
+
+  /** Without the master's identity it only looks, though it does join. */
+  checkIn(place: Place, identity = '-', action: Action = 'check'): Promise<RosterView> {
+    return this.ask(place, async (node) => viewOf(await this.run(node, place, action, identity)));
+  }
+
+  /** Checks in, and resolves only once that many replicas have the roster as it is now. */
+  confirm(place: Place, identity: string, replicas: number): Promise<RosterView> {
+    return this.ask(place, async (node) => {
+      // Together, as WAIT covers only what was written through its own socket.
+      const [reply, wait] = await Promise.allSettled([
+        this.run(node, place, 'check', identity),
+        this.wait(node, replicas),
+      ]);
+      if (wait.status === 'rejected') throw wait.reason;
+      if (reply.status === 'rejected') throw reply.reason;
+      return viewOf(reply.value);
+    });
+  }
+
+  async leave(place: Place): Promise<void> {
+    await this.ask(place, (node) => this.run(node, place, 'leave', '-'));
+  }
+
+  /** Tries all that a check-in needs, but for its writes. */
+  rehearse(place: Place): Promise<void> {
+    return this.ask(place, async (node) => {
+      if (viewOf(await this.run(node, place, 'try', '-')).replicas > 0) await this.wait(node, 0);
+    });
+  }
+
+  /** The connection leads to a master that has been replaced. */
+  turnAway({ slot }: Place): void {
+    this.connection.reset(slot);
+  }
+
+  private async wait(node: Redis, replicas: number): Promise<void> {
+    const timeout = Math.min(Math.ceil(this.settings.storeTimeout / 3), LONGEST_WAIT);
+    const lack = (problem: string): StoreError => {
+      const message = `safeFailover needs the connected replicas to know of this process, but ${problem}`;
+      return new StoreError(message, 'transient', false);
+    };
+    const count = await node.wait(replicas, timeout).catch((error: unknown) => {
+      throw isReply(error) ? error : lack('the connection closed on WAIT');
+    });
+    if (count < replicas) throw lack(`only ${count} of ${replicas} acknowledged that within ${timeout} ms`);
+  }
+
+  private run(node: Redis, { slot }: Place, action: Action, identity: string): Promise<unknown> {
+    const { prefix, process, lease } = this.settings;
+    const key = `redisson_lock_roster:${this.connection.clustered ? `{${tagFor(slot)}}` : ''}${prefix}`;
+    return node.call('eval', SCRIPTS.roster.source, 1, key, action, process, lease, identity);
+  }
+
+  /** Straight to the node: a redirection would lead to another master's identity. */
+  private async ask<T>(place: Place, question: (node: Redis) => Promise<T>): Promise<T> {
+    const { connection } = this;
+    if (connection.endpoint.servers.size > 1)
+      throw unfit('this endpoint spreads keys over several servers, and hides which of them has failed over');
+    try {
+      return await connection.ask(place.address, question);
+    } catch (error) {
+      const fault = this.faultOf(error, place);
+      const silent = error instanceof StoreError && error.outage;
+      if (silent || fault.message.includes('READONLY')) connection.reset(place.slot);
+      else connection.refreshSlots();
+      throw fault;
+    }
+  }
+
+  private faultOf(error: unknown, { slot, address }: Place): StoreError {
+    const { connection, settings } = this;
+    if (!isReply(error)) {
+      return connection.faultAt(slot) ?? (error instanceof StoreError ? error : closedFault(address));
+    }
+    const text = messageOf(error);
+    const agreed = /\bLEASE (\d+)/.exec(text)?.[1];
+    if (agreed) {
+      const message = `safeFailover is ${settings.lease} ms here, but ${agreed} ms in other processes; all must agree on it`;
+      return new StoreError(message, 'disagreement', false);
+    }
+    const cause = withoutArguments(error);
+    if (isPassing(text)) return replyFault(text, false, cause);
+    return unfit(/\bUNFIT (.*)/.exec(text)?.[1] ?? `Redis refused: ${text}`, cause);
+  }
+}
+
+function unfit(reason: string, cause?: unknown): StoreError {
+  return new StoreError(`safeFailover cannot work here: ${reason}`, 'refused', false, cause);
+}
+
+function viewOf(reply: unknown): RosterView {
+  const [identity, state, opensIn, awaited, joinedAt, replicas, members] = reply as Reply;
+  return { identity, state, opensIn, awaited, joinedAt, replicas, members };
+}

@@ -1,0 +1,148 @@
+import { real } from '../common/clock.js';
+import type { Log } from '../common/logger.js';
+import type { Holds } from '../holding/holds.js';
+import type { Membership } from '../watchdog/membership.js';
+import type { Batcher } from '../store/redis/batcher.js';
+import type { Connection } from '../store/redis/connection/connection.js';
+import { after } from '../store/redis/connection/delay.js';
+import type { Guard, Hindrance, Pass, Stage } from '../store/redis/guard.js';
+import type { RedisStore } from '../store/redis/redis-store.js';
+import { StoreError } from '../store/store-error.js';
+import { seal } from './guarded-scripts.js';
+import { Recovery } from './recovery.js';
+import { Rosters, type RosterSettings, type RosterView } from './roster.js';
+import { Seat, type SeatContext } from './seat.js';
+import { shardsOf } from './shards.js';
+
+const SLOWEST_LOOK = 1000;
+
+/** Keeps a seat on each master, and lets through what that seat allows. docs/safe-failover.md has the rules. */
+export class SafeFailover implements Guard, Membership, SeatContext {
+  readonly lookInterval: number;
+  readonly rosters: Rosters;
+  era = 0;
+  private readonly batcher: Batcher;
+  private readonly connection: Connection;
+  private readonly recovery: Recovery;
+  private seats: Seat[] = [];
+  private bySlot: (Seat | undefined)[] = [];
+  /** What `bySlot` was made from. */
+  private owners: readonly (string | undefined)[] | undefined;
+  private nextLapse = Infinity;
+  private timer: NodeJS.Timeout | undefined;
+  private closed = false;
+
+  constructor(
+    store: RedisStore,
+    private readonly holds: Holds,
+    settings: Omit<RosterSettings, 'prefix'>,
+    readonly log: Log,
+  ) {
+    // Well within the third of a lease for which a deposed master may be used.
+    this.lookInterval = Math.min(settings.lease / 6, SLOWEST_LOOK);
+    const batcher = (this.batcher = store.link);
+    const connection = (this.connection = batcher.connection);
+    this.rosters = new Rosters(connection, { ...settings, prefix: batcher.layout.names.prefix });
+    this.recovery = new Recovery(holds, batcher, settings.process);
+    store.guardBy(this);
+    connection.listen({ onReady: () => this.checkAll(), onMoved: () => this.layOut() });
+  }
+
+  get pause(): string | undefined {
+    return this.seats.map((seat) => seat.pause).find(Boolean)?.message;
+  }
+
+  admit(slot: number, stage: Stage, redirected: boolean): Pass | Hindrance {
+    this.layOut();
+    this.enforce(real.now());
+    const seat = this.bySlot[slot];
+    if (!seat) return { type: 'wait', error: new StoreError('no master has its slot', 'transient', false) };
+    if (seat.stage < stage) return seat.hindrance(stage);
+    const { term } = seat;
+    const welcome = redirected ? this.seats.filter((other) => other.stage >= stage) : [seat];
+    const valid = (): boolean => {
+      this.enforce(real.now());
+      return seat.term === term;
+    };
+    return { type: 'pass', seal, identities: welcome.map(({ identity }) => identity).join(' '), valid };
+  }
+
+  onOtherMaster(slot: number): void {
+    this.layOut();
+    this.bySlot[slot]?.checkSoon();
+  }
+
+  enforce(time: number): void {
+    if (time < this.nextLapse) return;
+    for (const seat of this.seats) if (time >= seat.lapsesAt) seat.lapse();
+  }
+
+  async leave(): Promise<void> {
+    const seats = this.seats.filter(({ identity }) => identity);
+    this.close();
+    await Promise.allSettled(seats.map(({ place }) => this.rosters.leave(place)));
+  }
+
+  close(): void {
+    this.closed = true;
+    real.clearTimeout(this.timer);
+    for (const seat of this.seats) seat.close();
+  }
+
+  recover(seat: Seat, look: () => Promise<RosterView>): Promise<void> {
+    return this.recovery.run(this.keysOf(seat), look);
+  }
+
+  forfeit(seat: Seat, reason: 'not-renewed' | 'removed'): void {
+    this.recovery.forfeit(this.keysOf(seat), reason);
+  }
+
+  verify(seat: Seat): void {
+    this.holds.doubt(this.keysOf(seat));
+  }
+
+  onAnswered({ place }: Seat): void {
+    this.batcher.onAnswered(place.slot, false);
+    // A check-in that comes after the lapse must not hide it.
+    this.enforce(real.now());
+  }
+
+  onChange(): void {
+    this.nextLapse = Math.min(...this.seats.map(({ lapsesAt }) => lapsesAt));
+    real.clearTimeout(this.timer);
+    if (this.closed || this.nextLapse === Infinity) return;
+    this.timer = after(this.nextLapse - real.now(), () => {
+      this.enforce(real.now());
+      this.onChange();
+    });
+  }
+
+  private keysOf(seat: Seat): (key: string) => boolean {
+    const { prefix } = this.rosters.settings;
+    // A slot without a master has no seat that could vouch for its holds.
+    return (key) => (this.bySlot[this.connection.slotOf(prefix + key)] ?? seat) === seat;
+  }
+
+  private checkAll(): void {
+    this.layOut();
+    for (const seat of this.seats) seat.checkSoon();
+  }
+
+  private layOut(): void {
+    const { slotOwners: owners, ready } = this.connection;
+    if (owners === this.owners || !ready || this.closed) return;
+    this.owners = owners;
+    const seats = new Map<string | undefined, Seat>();
+    const shards = shardsOf(owners, this.bySlot);
+    for (const { former, ...place } of shards) seats.set(place.address, former ?? new Seat(this, place));
+    const before = this.seats;
+    this.seats = [...seats.values()];
+    this.bySlot = owners.map((address) => seats.get(address));
+    for (const seat of before) if (!this.seats.includes(seat)) seat.close();
+    for (const { former, ...place } of shards) {
+      if (former) former.moveTo(place);
+      else seats.get(place.address)!.checkSoon();
+    }
+    this.onChange();
+  }
+}

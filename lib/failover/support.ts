@@ -1,0 +1,20 @@
+import { messageOf } from '../common/errors.js';
+import type { RedisStore } from '../store/redis/redis-store.js';
+import { Rosters } from './roster.js';
+import { shardsOf } from './shards.js';
+
+/** Why `safeFailover` cannot work on the store's endpoint, if it cannot. It writes nothing. */
+export async function safeFailoverObstacle(store: RedisStore): Promise<string | undefined> {
+  // Waits for the connection.
+  await store.directory.inspect('safeFailover').catch(() => {});
+  const { connection, layout, timeout } = store.link;
+  const settings = { prefix: layout.names.prefix, process: '', lease: 0, storeTimeout: timeout };
+  const rosters = new Rosters(connection, settings);
+  try {
+    const shards = shardsOf(connection.slotOwners, []);
+    await Promise.all(shards.map((place) => rosters.rehearse(place)));
+    return shards.length > 0 ? undefined : 'no master was found';
+  } catch (error) {
+    return messageOf(error);
+  }
+}

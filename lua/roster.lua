@@ -1,0 +1,109 @@
+-- Checks a process in on a master, or takes it off the roster. docs/safe-failover.md has the rules.
+--
+-- The roster is a hash. Each member has a field "@<process>" -> "<identity> <lapses at> <joined at>", and besides:
+--   id, run  the identity and the run_id under which it was last written
+--   since    when that identity was first seen
+--   lease    what the members agree on
+--   state    "open", or why grants are closed: "missing", "unrelated" and "young" until `closed`, and then "members"
+--
+-- Keys:   roster
+-- Args:   action, process, lease, the identity on which the process has recovered or "-"
+--         The actions are "check", "vouch" (a check by one who knows that grants were open on that identity),
+--         "leave", and "try", which writes nothing
+-- Reply:  identity, state, the longest time until grants open, how many members are awaited, when this one joined,
+--         the number of connected replicas, and the members
+--- @include "includes/clock"
+--- @include "includes/identity"
+
+local roster, action, field, lease, recovered_on = KEYS[1], ARGV[1], '@' .. ARGV[2], tonumber(ARGV[3]), ARGV[4]
+
+local replication, server = redis.pcall('INFO', 'replication'), redis.pcall('INFO', 'server')
+if replication.err or server.err then
+  return redis.error_reply('UNFIT it needs INFO in scripts: ' .. (replication.err or server.err))
+end
+local id, predecessor = short_id(replication, 'master_replid:'), short_id(replication, 'master_replid2:')
+local run, uptime = short_id(server, 'run_id:'), tonumber(string.match(server, 'uptime_in_seconds:(%d+)'))
+if not (id and predecessor and run and uptime) then
+  return redis.error_reply('UNFIT it needs master_replid, master_replid2, run_id and uptime_in_seconds from INFO')
+end
+local timed, now = pcall(now_ms)
+if not timed then
+  return redis.error_reply('UNFIT it needs TIME in scripts')
+end
+local _, replicas = string.gsub(replication, 'state=online', '')
+
+local stored, members, entries = {}, {}, redis.call('HGETALL', roster)
+for i = 1, #entries, 2 do
+  local into = string.sub(entries[i], 1, 1) == '@' and members or stored
+  into[entries[i]] = entries[i + 1]
+end
+if action == 'try' then
+  return { id, 'members', 0, 0, '', replicas, {} }
+end
+-- Also when there is nothing to remove: a server that is out of memory lets a script go on after this.
+redis.call('HDEL', roster, action == 'leave' and field or '')
+if action == 'leave' then
+  return 0
+end
+
+local function grace_of(time)
+  return math.ceil(time * 4 / 3)
+end
+
+local state, since, closed = stored.state, tonumber(stored.since), tonumber(stored.closed)
+local agreed = tonumber(stored.lease) or lease
+if stored.id ~= id then
+  since = now
+  local same_server = stored.run == run and not string.find(predecessor, '[^0]')
+  -- The uptime counts whole seconds of the clock, so the server may be up to one younger.
+  local grown_at = math.min(now, now - now % 1000 - (uptime - 1) * 1000) + grace_of(agreed)
+  if not state then
+    state, closed = 'missing', now + grace_of(agreed)
+  elseif same_server then
+    -- Nothing was lost.
+  elseif stored.id ~= predecessor or (state ~= 'open' and state ~= 'members') then
+    -- A pause starts anew, as its end was noted by another clock.
+    state, closed = 'unrelated', now + grace_of(agreed)
+  elseif grown_at > now then
+    state, closed = 'young', grown_at
+  else
+    state, closed = 'members', now
+  end
+end
+
+local names, awaited, joined_at = {}, 0, nil
+for name, entry in pairs(members) do
+  local checked_in_on, lapses_at, stamp = string.match(entry, '(%S+) (%d+) (%d+)')
+  if now >= (checked_in_on == id and tonumber(lapses_at) or since + grace_of(agreed)) then
+    redis.call('HDEL', roster, name)
+  elseif name == field then
+    joined_at = stamp
+  else
+    names[#names + 1] = string.sub(name, 2)
+    awaited = awaited + (checked_in_on == id and 0 or 1)
+  end
+end
+
+local disagrees = agreed ~= lease and #names > 0
+if not disagrees then
+  if state ~= 'open' and state ~= 'members' then
+    closed = closed + math.max(grace_of(lease) - grace_of(agreed), 0)
+    state = now >= closed and 'members' or state
+  end
+  agreed = lease
+  if recovered_on == id and (action == 'vouch' or (state == 'members' and awaited == 0)) then
+    state = 'open'
+  end
+  -- A look that arrives late must not undo a check-in.
+  if recovered_on == id or not joined_at then
+    joined_at = joined_at or string.format('%.0f', now)
+    redis.call('HSET', roster, field, string.format('%s %.0f %s', recovered_on, now + lease, joined_at))
+  end
+end
+-- Also for a process that is refused, or the members of a stale roster would never be dropped.
+redis.call('HSET', roster, 'id', id, 'run', run, 'since', since, 'lease', agreed, 'state', state, 'closed', closed)
+if disagrees then
+  return redis.error_reply('LEASE ' .. agreed)
+end
+local opens_at = math.max(closed, awaited > 0 and since + grace_of(lease) or 0)
+return { id, state, math.max(opens_at - now, 0), awaited, joined_at, replicas, names }
