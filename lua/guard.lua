@@ -6,3 +6,4 @@
 if not string.find(table.remove(ARGV), short_id(redis.call('INFO', 'replication'), 'master_replid:'), 1, true) then
   return redis.error_reply('OTHERMASTER this is not the master on which safeFailover has checked in')
 end
+ARGV.guarded = true

@@ -2,8 +2,8 @@
 -- It removes nobody but those that it names, so that it does no harm to a later holder if it arrives late.
 --
 -- Keys:   lock
--- Args:   owner, lease, scope of the read keys, tickets to drop, fields that are known to be stale (both with spaces
---         between them), mode, writes, reads, permits, share or nothing
+-- Args:   owner, lease, scope of the read keys, the ticket that it was resumed from or nothing, the fields that are known
+--         to be stale with spaces between them, mode, writes, reads, permits, share or nothing
 -- Reply:  the fields that are in the way, of a full semaphore one for each process; none when the hold is written
 --- @include "includes/batch"
 --- @include "includes/busy"
@@ -45,10 +45,8 @@ local function one_for_each_process(lock)
   return fields
 end
 
-local function retake_permits(lock, owner, lease, tickets, overfills, count, permits, share)
-  for ticket in string.gmatch(tickets, '%S+') do
-    drop_permit(lock, ticket, share_of(redis.call('HGET', lock, ticket)))
-  end
+local function retake_permits(lock, owner, lease, ticket, overfills, count, permits, share)
+  drop_permit(lock, ticket, share)
   local agreed, own = unpack(redis.call('HMGET', lock, 'permits', owner))
   local weight, limit = read_share(share)
   local function is_full()
@@ -68,7 +66,7 @@ local function retake_permits(lock, owner, lease, tickets, overfills, count, per
   return {}
 end
 
-return run_batch(function(keys, owner, lease, scope, tickets, stale, mode, writes, reads, permits, share)
+return run_batch(function(keys, owner, lease, scope, ticket, stale, mode, writes, reads, permits, share)
   local lock, write_field = keys[1], owner .. ':write'
   local stored = redis.call('EXISTS', lock) == 1 and (redis.call('HGET', lock, 'mode') or 'exclusive')
   local own, writing = unpack(redis.call('HMGET', lock, owner, write_field))
@@ -92,7 +90,7 @@ return run_batch(function(keys, owner, lease, scope, tickets, stale, mode, write
   end
 
   if mode == 'semaphore' then
-    return retake_permits(lock, owner, lease, tickets, stale ~= '', writes + reads, permits, share)
+    return retake_permits(lock, owner, lease, ticket, stale ~= '', writes + reads, permits, share)
   elseif mode == 'exclusive' then
     redis.call('HSET', lock, owner, writes + reads)
   elseif mode == 'fair' then
@@ -108,8 +106,7 @@ return run_batch(function(keys, owner, lease, scope, tickets, stale, mode, write
       local key = read_key(scope, owner, number)
       redis.call('SET', key, '1', 'PX', math.max(redis.call('PTTL', key), tonumber(lease)))
     end
-    for ticket in string.gmatch(tickets, '%S+') do
-      redis.call('HDEL', lock, ticket)
+    if redis.call('HDEL', lock, ticket) == 1 then
       drop_reads(scope, ticket, 1, 1)
     end
   end

@@ -11,7 +11,7 @@
 --         The actions are "check", "vouch" (a check by one who knows that grants were open on that identity),
 --         "leave", and "try", which writes nothing
 -- Reply:  identity, state, the longest time until grants open, how many members are awaited, when this one joined,
---         the number of connected replicas, and the members
+--         the number of connected replicas, the other members, the run_id, and the predecessor if there is one
 --- @include "includes/clock"
 --- @include "includes/identity"
 
@@ -26,6 +26,7 @@ local run, uptime = short_id(server, 'run_id:'), tonumber(string.match(server, '
 if not (id and predecessor and run and uptime) then
   return redis.error_reply('UNFIT it needs master_replid, master_replid2, run_id and uptime_in_seconds from INFO')
 end
+predecessor = string.find(predecessor, '[^0]') and predecessor
 local timed, now = pcall(now_ms)
 if not timed then
   return redis.error_reply('UNFIT it needs TIME in scripts')
@@ -38,7 +39,7 @@ for i = 1, #entries, 2 do
   into[entries[i]] = entries[i + 1]
 end
 if action == 'try' then
-  return { id, 'members', 0, 0, '', replicas, {} }
+  return { id, 'members', 0, 0, '', replicas, {}, run }
 end
 -- Also when there is nothing to remove: a server that is out of memory lets a script go on after this.
 redis.call('HDEL', roster, action == 'leave' and field or '')
@@ -53,21 +54,16 @@ end
 local state, since, closed = stored.state, tonumber(stored.since), tonumber(stored.closed)
 local agreed = tonumber(stored.lease) or lease
 if stored.id ~= id then
+  local was_in_doubt = state ~= 'open' and state ~= 'members'
   since = now
-  local same_server = stored.run == run and not string.find(predecessor, '[^0]')
-  -- The uptime counts whole seconds of the clock, so the server may be up to one younger.
-  local grown_at = math.min(now, now - now % 1000 - (uptime - 1) * 1000) + grace_of(agreed)
-  if not state then
-    state, closed = 'missing', now + grace_of(agreed)
-  elseif same_server then
-    -- Nothing was lost.
-  elseif stored.id ~= predecessor or (state ~= 'open' and state ~= 'members') then
-    -- A pause starts anew, as its end was noted by another clock.
-    state, closed = 'unrelated', now + grace_of(agreed)
-  elseif grown_at > now then
-    state, closed = 'young', grown_at
-  else
-    state, closed = 'members', now
+  -- The same server with a new identity and no predecessor has lost nothing.
+  if stored.run ~= run or predecessor then
+    -- A pause that was under way starts anew, as its end was noted by another clock. The uptime is up to a second too high.
+    state = not state and 'missing'
+      or (stored.id ~= predecessor or was_in_doubt) and 'unrelated'
+      or (uptime - 1) * 1000 < grace_of(agreed) and 'young'
+      or 'members'
+    closed = state == 'members' and now or now + grace_of(agreed)
   end
 end
 
@@ -106,4 +102,4 @@ if disagrees then
   return redis.error_reply('LEASE ' .. agreed)
 end
 local opens_at = math.max(closed, awaited > 0 and since + grace_of(lease) or 0)
-return { id, state, math.max(opens_at - now, 0), awaited, joined_at, replicas, names }
+return { id, state, math.max(opens_at - now, 0), awaited, joined_at, replicas, names, run, predecessor }

@@ -7,6 +7,7 @@
 --         as a pair with the number of other processes in the row if there are any
 --- @include "includes/batch"
 --- @include "includes/busy"
+--- @include "includes/overfilled"
 --- @include "includes/permits"
 --- @include "includes/prolong"
 --- @include "includes/sample"
@@ -69,7 +70,7 @@ return run_batch(function(keys, owner, lease, permits, thorough, turn, share)
     return busy(lock)
   end
   local own_time_left, in_use, others = permit_time_left(owner, own), mode and permits_in_use(lock) or 0, 0
-  if own_time_left <= 0 then
+  if own_time_left <= 0 or is_overfilled(lock, share) then
     local strict, soonest = limit == '0', nil
     local differs = agreed ~= permits and (strict or agreed ~= MIXED)
     if mode and (differs or in_use + weight > tonumber(permits)) then

@@ -5,6 +5,7 @@
 -- Args:   previous owner, next owner, lease, channel (only if they are not strict)
 -- Reply:  0; -1 when the previous owner did not hold it; -2 when it is released, as the next does not fit
 --- @include "includes/batch"
+--- @include "includes/overfilled"
 --- @include "includes/permits"
 --- @include "includes/prolong"
 --- @include "includes/publish"
@@ -17,6 +18,7 @@ return run_batch(function(keys, previous, owner, lease, channel)
   local _, limit = read_share(share)
   -- Callers with a higher number may have filled it beyond this one's.
   local too_full = passes and time_left <= 0 and limit ~= '0' and permits_in_use(lock) > tonumber(limit)
+    or passes and is_overfilled(lock, share)
   if held then
     drop_permit(lock, previous, share)
   end

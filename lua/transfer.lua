@@ -6,6 +6,7 @@
 --         retention of the counter
 -- Reply:  for a ticket the time that it has left, else the token or 0; -1 when neither owner holds it
 --- @include "includes/batch"
+--- @include "includes/overfilled"
 --- @include "includes/permits"
 --- @include "includes/prolong"
 --- @include "includes/read-leases"
@@ -27,6 +28,8 @@ return run_batch(function(keys, previous, owner, lease, scope, mode, parks, rete
   local left = time_left(owner, handed)
   local repeated = left > 0
   if not repeated and time_left(previous, held) <= 0 then
+    return -1
+  elseif mode == 'semaphore' and parks == '0' and is_overfilled(lock, share_of(handed or held)) then
     return -1
   end
   local token = next_token(keys[2], retention)

@@ -96,11 +96,10 @@ export class Recovery {
     const { claim, ticket = '' } = hold;
     const { writes, reads } = hold.storedDepth;
     const mode = claim.mode === 'write' && writes === 0 ? 'read' : claim.mode;
-    const tickets = [ticket, ...stale.filter(looksLikeTicket)].join(' ');
     const terms = [mode, String(writes), String(reads), String(claim.permits), shareOf(claim)];
     const build = ({ names }: Layout): Operation => {
       const lock = names.lock(claim.key);
-      const args = [claim.owner, String(lease), names.readScope(lock), tickets, stale.join(' '), ...terms];
+      const args = [claim.owner, String(lease), names.readScope(lock), ticket, stale.join(' '), ...terms];
       return { script: SCRIPTS.retake, keys: [lock], args };
     };
     const read = (inTheWay: string[]): RetakeAnswer => ({ type: 'answered', inTheWay });

@@ -19,6 +19,8 @@ export interface RosterView {
   readonly replicas: number;
   /** But for this process. */
   readonly members: readonly string[];
+  readonly run: string;
+  readonly predecessor: string | undefined;
 }
 
 export interface RosterSettings {
@@ -35,7 +37,7 @@ export interface Place {
 }
 
 type Action = 'check' | 'vouch' | 'leave' | 'try';
-type Reply = [string, RosterView['state'], number, number, string, number, string[]];
+type Reply = [string, RosterView['state'], number, number, string, number, string[], string, string?];
 
 // WAIT holds up its connection.
 const LONGEST_WAIT = 500;
@@ -138,6 +140,16 @@ function unfit(reason: string, cause?: unknown): StoreError {
 }
 
 function viewOf(reply: unknown): RosterView {
-  const [identity, state, opensIn, awaited, joinedAt, replicas, members] = reply as Reply;
-  return { identity, state, opensIn, awaited, joinedAt, replicas, members };
+  const [identity, state, opensIn, awaited, joinedAt, replicas, members, run, predecessor] = reply as Reply;
+  return {
+    identity,
+    state,
+    opensIn,
+    awaited,
+    joinedAt,
+    replicas,
+    members,
+    run,
+    predecessor: predecessor ?? undefined,
+  };
 }

@@ -41,7 +41,11 @@ export class Seat {
   joinedAt: string | undefined;
   private member = false;
   private recovery: 'due' | 'begun' | 'done' = 'due';
-  private arrivedAt = 0;
+  private run: string | undefined;
+  /** By then, nobody uses a master that was deposed before the process came to this one. */
+  settledAt = 0;
+  /** It does not follow on the one before, so it may be a deposed master that this process had never met. */
+  private suspect = false;
   private latest: { readonly view: RosterView; readonly at: number } | undefined;
   private fault: StoreError | undefined;
   /** Identities, and when it left them. */
@@ -64,8 +68,9 @@ export class Seat {
 
   get stage(): Stage {
     if (this.recovery !== 'done') return this.identity ? KNOWN : ANY;
-    if (this.latest?.view.state === 'open') return this.member ? OPEN : SETTLED;
-    return real.now() >= this.arrivedAt + this.lease / 3 ? SETTLED : RECOVERED;
+    const open = this.latest?.view.state === 'open';
+    if ((this.suspect || !open) && real.now() < this.settledAt) return RECOVERED;
+    return open && this.member ? OPEN : SETTLED;
   }
 
   /** Why grants are closed, if that is what the master has said last. */
@@ -173,8 +178,9 @@ export class Seat {
     if (opens) this.context.verify(this);
   }
 
-  private async recoverOn({ identity, state }: RosterView): Promise<void> {
-    if (identity !== this.identity) this.arriveAt(identity);
+  private async recoverOn(first: RosterView): Promise<void> {
+    const { identity, state } = first;
+    if (identity !== this.identity) this.arriveAt(first);
     const look = async (): Promise<RosterView> => {
       const view = await this.context.rosters.checkIn(this.place);
       if (view.identity === identity && view.state !== 'open') return view;
@@ -190,7 +196,7 @@ export class Seat {
     this.recovery = 'done';
   }
 
-  private arriveAt(identity: string): void {
+  private arriveAt({ identity, run, predecessor }: RosterView): void {
     const time = real.now();
     for (const [other, at] of this.left) if (time > at + (this.lease * 4) / 3) this.left.delete(other);
     if (this.left.has(identity)) {
@@ -198,10 +204,13 @@ export class Seat {
       throw passing('this master has been replaced, though it still answers');
     }
     if (this.identity) this.left.set(this.identity, time);
+    this.suspect =
+      this.identity !== undefined && (predecessor ? predecessor !== this.identity : run !== this.run);
     this.identity = identity;
+    this.run = run;
     this.term = ++this.context.era;
     this.recovery = 'due';
-    this.arrivedAt = time;
+    this.settledAt = time + this.lease / 3;
     this.latest = undefined;
     this.vouches = false;
     this.context.onChange(this);

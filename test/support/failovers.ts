@@ -27,11 +27,13 @@ export async function cutLink(replica, master) {
   await replica.admin.call('CLIENT', 'KILL', 'TYPE', 'master');
 }
 
-export async function sentinelFailover(): Promise<Failover> {
+export async function sentinelFailover() {
   const group = await startSentinel();
   const [master, replica] = group.nodes;
   const order = () => group.sentinels[0].admin.call('SENTINEL', 'FAILOVER', group.options.name);
   return {
+    master,
+    replica,
     redis: group.options,
     client: (options) => master.client({ ...group.options, lazyConnect: true, ...options }),
     key: uniqueKey,
@@ -45,7 +47,7 @@ export async function sentinelFailover(): Promise<Failover> {
 }
 
 /** One address that leads to another server afterwards, as a managed service's primary endpoint does. */
-export async function swappedServer(): Promise<Failover> {
+export async function swappedServer() {
   const master = await startRedis();
   const replica = await startReplica(master);
   const sockets = new Set<Socket>();
@@ -64,8 +66,12 @@ export async function swappedServer(): Promise<Failover> {
   }).listen(0, master.host);
   await once(endpoint, 'listening');
   const { port } = endpoint.address() as AddressInfo;
+  const url = `redis://${master.host}:${port}`;
   return {
-    redis: `redis://${master.host}:${port}`,
+    master,
+    replica,
+    address: { host: master.host, port, url },
+    redis: url,
     client: (options) => master.client({ port, lazyConnect: true, ...options }),
     key: uniqueKey,
     cut: () => cutLink(replica, master),
