@@ -14,16 +14,14 @@ export function createRedisEngine(options: LockSettings & { redis: unknown }, lo
   const foreign = new Foreign(log);
   const wheel = new TimingWheel(real);
   const store = new RedisStore(options.redis, settings, wheel, foreign);
-  const engine = new Engine(
-    settings,
-    store,
-    wheel,
-    foreign,
-    new RenewalThread(store, settings, wheel, foreign),
-  );
+  const thread = new RenewalThread(store, settings, wheel, foreign);
+  const engine = new Engine(settings, store, wheel, foreign, thread);
   const { safeFailover: lease, storeTimeout } = settings;
-  const { holds, clientId } = engine;
-  if (lease)
-    holds.membership = new SafeFailover(store, holds, { lease, storeTimeout, process: clientId }, foreign);
+  if (lease) {
+    const roster = { lease, storeTimeout, process: engine.clientId };
+    engine.holds.membership = new SafeFailover(store, engine.holds, roster, foreign, (mandates) =>
+      thread.authorize(mandates),
+    );
+  }
   return engine;
 }

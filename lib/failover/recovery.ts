@@ -1,4 +1,5 @@
 import { real } from '../common/clock.js';
+import type { LockLostReason } from '../common/errors.js';
 import { weightOf } from '../common/share.js';
 import type { Hold } from '../holding/hold.js';
 import type { Holds } from '../holding/holds.js';
@@ -24,8 +25,8 @@ const PERMITS_AT_ONCE = 1024;
 
 /** Takes this process's holds again on a new master, and gives them up when its membership lapses. */
 export class Recovery {
-  /** Holds that had ended before a lapse. Others may have had their keys since. */
-  private readonly forfeited = new WeakSet<Hold>();
+  /** Others may have had their keys since, so they are not taken again, even if only a remainder is left. */
+  readonly forfeited = new WeakMap<object, LockLostReason>();
 
   constructor(
     private readonly holds: Holds,
@@ -54,9 +55,10 @@ export class Recovery {
     }
   }
 
-  forfeit(affects: Affects, reason: 'not-renewed' | 'removed'): void {
+  forfeit(affects: Affects, reason: LockLostReason): void {
     const holds = this.stored(affects);
-    for (const hold of holds) this.forfeited.add(hold);
+    // All first, as the listeners of one may look at another.
+    for (const hold of holds) this.forfeited.set(hold, reason);
     for (const hold of holds) if (hold.alive) hold.lose(reason);
   }
 
@@ -109,7 +111,7 @@ export class Recovery {
 
 /** Until when the store should have it. */
 function endOf(hold: Hold): number {
-  return hold.alive ? hold.expiresAt : Math.min(hold.expiresAt, hold.keepUntil ?? Infinity);
+  return hold.alive ? hold.furthestExpiry : Math.min(hold.expiresAt, hold.keepUntil ?? Infinity);
 }
 
 /** Whether no conflicting hold can have been granted after this one. */

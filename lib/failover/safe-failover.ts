@@ -1,4 +1,5 @@
 import { real } from '../common/clock.js';
+import type { LockLostReason } from '../common/errors.js';
 import type { Log } from '../common/logger.js';
 import type { Holds } from '../holding/holds.js';
 import type { Membership } from '../watchdog/membership.js';
@@ -9,6 +10,7 @@ import type { Guard, Hindrance, Pass, Stage } from '../store/redis/guard.js';
 import type { RedisStore } from '../store/redis/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import { seal } from './guarded-scripts.js';
+import { MandateBook, type Mandates } from './mandates.js';
 import { Recovery } from './recovery.js';
 import { Rosters, type RosterSettings, type RosterView } from './roster.js';
 import { Seat, type SeatContext } from './seat.js';
@@ -24,6 +26,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   private readonly batcher: Batcher;
   private readonly connection: Connection;
   private readonly recovery: Recovery;
+  private readonly mandates: MandateBook;
   private seats: Seat[] = [];
   private bySlot: (Seat | undefined)[] = [];
   /** What `bySlot` was made from. */
@@ -37,6 +40,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     private readonly holds: Holds,
     settings: Omit<RosterSettings, 'prefix'>,
     readonly log: Log,
+    toThread: (mandates: Mandates) => void,
   ) {
     // Well within the third of a lease for which a deposed master may be used.
     this.lookInterval = Math.min(settings.lease / 6, SLOWEST_LOOK);
@@ -44,6 +48,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     const connection = (this.connection = batcher.connection);
     this.rosters = new Rosters(connection, { ...settings, prefix: batcher.layout.names.prefix });
     this.recovery = new Recovery(holds, batcher, settings.process);
+    this.mandates = new MandateBook(this.rosters.settings, toThread);
     store.guardBy(this);
     connection.listen({ onReady: () => this.checkAll(), onMoved: () => this.layOut() });
   }
@@ -72,9 +77,9 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     this.bySlot[slot]?.checkSoon();
   }
 
-  enforce(time: number): void {
-    if (time < this.nextLapse) return;
-    for (const seat of this.seats) if (time >= seat.lapsesAt) seat.lapse();
+  lossOf(hold: object, time: number): LockLostReason | undefined {
+    this.enforce(time);
+    return this.recovery.forfeited.get(hold);
   }
 
   async leave(): Promise<void> {
@@ -93,7 +98,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     return this.recovery.run(this.keysOf(seat), look);
   }
 
-  forfeit(seat: Seat, reason: 'not-renewed' | 'removed'): void {
+  forfeit(seat: Seat, reason: LockLostReason): void {
     this.recovery.forfeit(this.keysOf(seat), reason);
   }
 
@@ -108,6 +113,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   }
 
   onChange(): void {
+    this.mandates.update(this.seats);
     this.nextLapse = Math.min(...this.seats.map(({ lapsesAt }) => lapsesAt));
     real.clearTimeout(this.timer);
     if (this.closed || this.nextLapse === Infinity) return;
@@ -115,6 +121,13 @@ export class SafeFailover implements Guard, Membership, SeatContext {
       this.enforce(real.now());
       this.onChange();
     });
+  }
+
+  private enforce(time: number): void {
+    if (time < this.nextLapse) return;
+    // The thread may have kept them.
+    this.onChange();
+    for (const seat of this.seats) if (time >= seat.lapsesAt) seat.lapse();
   }
 
   private keysOf(seat: Seat): (key: string) => boolean {

@@ -1,4 +1,5 @@
 import { real } from '../common/clock.js';
+import type { LockLostReason } from '../common/errors.js';
 import type { Log } from '../common/logger.js';
 import { after } from '../store/redis/connection/delay.js';
 import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from '../store/redis/guard.js';
@@ -14,7 +15,7 @@ export interface SeatContext {
   /** The latest term of any seat. */
   era: number;
   recover(seat: Seat, look: () => Promise<RosterView>): Promise<void>;
-  forfeit(seat: Seat, reason: 'not-renewed' | 'removed'): void;
+  forfeit(seat: Seat, reason: LockLostReason): void;
   verify(seat: Seat): void;
   /** Its stage, term or time of lapse may be another. */
   onChange(seat: Seat): void;
@@ -39,7 +40,7 @@ export class Seat {
   lapsesAt: number;
   /** The entry in the roster that the replicas are known to have. */
   joinedAt: string | undefined;
-  private member = false;
+  member = false;
   private recovery: 'due' | 'begun' | 'done' = 'due';
   private run: string | undefined;
   /** By then, nobody uses a master that was deposed before the process came to this one. */
@@ -73,6 +74,11 @@ export class Seat {
     return open && this.member ? OPEN : SETTLED;
   }
 
+  /** On the present identity, and not lapsed since. */
+  get checkedIn(): boolean {
+    return this.member && this.latest !== undefined;
+  }
+
   /** Why grants are closed, if that is what the master has said last. */
   get pause(): StoreError | undefined {
     const { latest, fault } = this;
@@ -92,9 +98,10 @@ export class Seat {
 
   moveTo(place: Place): void {
     const { address, slot } = this.place;
+    if (address === place.address && slot === place.slot) return;
     this.place = place;
     this.vouches ||= slot !== place.slot && this.stage === OPEN;
-    if (address !== place.address || slot !== place.slot) this.checkSoon();
+    this.checkSoon();
   }
 
   checkSoon(): void {

@@ -1,6 +1,7 @@
 // The worker's entry. Its name is one that no file beside an application's bundle would have by chance.
 import { parentPort, workerData } from 'node:worker_threads';
 import { real } from '../common/clock.js';
+import { StandIn } from '../failover/stand-in.js';
 import { pause } from '../store/redis/connection/delay.js';
 import type { Secrets } from '../store/redis/connection/login.js';
 import { RedisStore } from '../store/redis/redis-store.js';
@@ -20,6 +21,9 @@ const settings = { ...setup.settings, credentials: undefined };
 const store = new RedisStore(fromPlain(setup.client), settings, new TimingWheel(real), silence);
 const renewer = new Renewer(store, setup, (slot) => tell({ type: 'vacated', slot }));
 store.holder = renewer;
+const connection = store.renewalConnection;
+const standIn = setup.mandates && new StandIn(connection, setup.mandates, renewer);
+if (standIn) store.guardBy(standIn);
 
 let { secrets } = setup;
 /** Fresh ones if the main thread can fetch them, and else the last that it has fetched. */
@@ -34,10 +38,10 @@ parentPort!.on('message', (message: ToWorker) => {
   if (message.type === 'page') renewer.addPage(message.page);
   else if (message.type === 'pace') renewer.setPace(message.pace);
   else if (message.type === 'urgent') renewer.renewIfDue(message.slot);
+  else if (message.type === 'mandates') standIn!.mandates = message.mandates;
   else secrets = message.secrets;
 });
 
-const connection = store.renewalConnection;
 connection.listen({
   onReady: () => tell({ type: 'connected' }),
   onFault: ({ message, fault, outage }) =>

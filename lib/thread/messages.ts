@@ -1,3 +1,4 @@
+import type { Mandates } from '../failover/mandates.js';
 import type { Secrets } from '../store/redis/connection/login.js';
 import type { RedisStoreSettings } from '../store/redis/redis-store.js';
 import type { Fault } from '../store/store-error.js';
@@ -12,6 +13,8 @@ export interface Setup {
   readonly turnedAt: BigInt64Array;
   readonly pace: number;
   readonly pages: readonly SharedArrayBuffer[];
+  /** Only under `safeFailover`. */
+  readonly mandates: Mandates | undefined;
 }
 
 export type ToWorker =
@@ -19,6 +22,7 @@ export type ToWorker =
   | { readonly type: 'pace'; readonly pace: number }
   /** This hold has too little time left to wait until a block is noticed. */
   | { readonly type: 'urgent'; readonly slot: number }
+  | { readonly type: 'mandates'; readonly mandates: Mandates }
   | { readonly type: 'secrets'; readonly secrets: Secrets };
 
 export type FromWorker =

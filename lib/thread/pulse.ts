@@ -1,6 +1,6 @@
 import { real } from '../common/clock.js';
 import { outsideCalls } from '../common/foreign.js';
-import { storeTime } from './shared-time.js';
+import { storeTime } from '../common/shared-time.js';
 
 const BEATS_PER_LEASE = 20;
 const SLOWEST_PACE = 100;

@@ -7,6 +7,7 @@ import { outsideCalls } from '../common/foreign.js';
 import type { Log } from '../common/logger.js';
 import { concealFields } from '../common/printed.js';
 import type { Scheduler } from '../common/timer.js';
+import type { Mandates } from '../failover/mandates.js';
 import type { Claim } from '../store/lock-store.js';
 import { after } from '../store/redis/connection/delay.js';
 import type { RedisStore, RedisStoreSettings } from '../store/redis/redis-store.js';
@@ -17,7 +18,7 @@ import { type Courier, Covers } from './covers.js';
 import { folder } from './location.js';
 import type { FromWorker, Setup, ToWorker } from './messages.js';
 import { toPlain } from './plain-client.js';
-import { clockOrigin } from './shared-time.js';
+import { clockOrigin } from '../common/shared-time.js';
 import { type Startable, ThreadWait } from './thread-wait.js';
 
 const WORKER_FILE = 'lock-renewal.worker.js';
@@ -32,6 +33,7 @@ export class RenewalThread implements Deputy, Courier, Startable {
   private readonly covers = new Covers(this);
   private worker: Worker | undefined;
   private state: 'stopped' | 'starting' | 'connecting' | 'ready' | 'closed' = 'stopped';
+  private mandates: Mandates | undefined;
   private nextStart = -Infinity;
 
   constructor(
@@ -51,6 +53,11 @@ export class RenewalThread implements Deputy, Courier, Startable {
 
   cover(claim: Claim): Cover {
     return this.covers.add(claim);
+  }
+
+  authorize(mandates: Mandates): void {
+    this.mandates = mandates;
+    this.post({ type: 'mandates', mandates });
   }
 
   async close(): Promise<void> {
@@ -85,6 +92,7 @@ export class RenewalThread implements Deputy, Courier, Startable {
       turnedAt: covers.pulse.turnedAt,
       pace: covers.pulse.pace,
       pages: covers.pages,
+      mandates: this.mandates,
     };
   }
 

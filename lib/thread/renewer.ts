@@ -5,7 +5,7 @@ import type { RedisStore } from '../store/redis/redis-store.js';
 import { reachOf } from '../watchdog/cover.js';
 import { deadlineOf, retryDelayOf } from '../watchdog/lease.js';
 import type { Setup } from './messages.js';
-import { clockOrigin, loadTime } from './shared-time.js';
+import { clockOrigin, loadTime } from '../common/shared-time.js';
 import { addSlots, type Slot } from './slot.js';
 
 const MISSED_BEATS = 2;
@@ -68,7 +68,7 @@ export class Renewer implements Holder {
   }
 
   /** On the main thread's clock. */
-  private now(): number {
+  now(): number {
     return real.now() + this.clockOffset;
   }
 

@@ -1,6 +1,6 @@
 import type { Claim } from '../store/lock-store.js';
 import type { Expiry, Orders } from '../watchdog/cover.js';
-import { loadTime, storeTime } from './shared-time.js';
+import { loadTime, storeTime } from '../common/shared-time.js';
 
 export const SLOTS_PER_PAGE = 256;
 

@@ -83,8 +83,18 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     if (news === 'removed') this.lose('removed');
     else if (news) this.adopt(news);
     if (!this.ended && time >= this.deadline) this.lose(this.reasonForDeadline());
-    if (!this.ended) this.context.membership?.enforce(time);
+    const loss = this.ended ? undefined : this.context.membership?.lossOf(this, time);
+    if (loss) this.lose(loss);
     return !this.ended;
+  }
+
+  /** The expiry, or as far as a renewal that its cover has sent already may yet take it. */
+  get furthestExpiry(): number {
+    if (!this.cover) return this.expiresAt;
+    return Math.max(
+      this.expiresAt,
+      Math.min(this.context.wheel.now() + this.watchdogTimeout, this.limit + 1),
+    );
   }
 
   /** Makes the hold last at least `wanted` ms from now, as far as the limit allows. */

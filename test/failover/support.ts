@@ -75,3 +75,8 @@ export const stateOf = ({ admin }) => admin.hget(ROSTER, 'state');
 export function untilState(server, state: string) {
   return until(async () => (await stateOf(server)) === state, { what: `a roster that is ${state}` });
 }
+
+/** Demotes and promotes a server in one step, which keeps its data and its connections. */
+export function changeIdentity({ admin, host, port }) {
+  return admin.multi().replicaof(host, port).replicaof('NO', 'ONE');
+}

@@ -49,7 +49,7 @@ export class FailoverWatch {
     };
   }
 
-  lookAlways(interval: number): void {
+  lookAlways(interval: number | undefined): void {
     this.steadyInterval = interval;
   }
 

@@ -28,7 +28,7 @@ export interface Hindrance {
 /** The one seam through which `safeFailover` decides what is sent to which master. */
 export interface Guard {
   /** How often to look for a new master, whether or not locks are held. */
-  readonly lookInterval: number;
+  readonly lookInterval: number | undefined;
   /** `redirected`: it may end up on any master of a Cluster. */
   admit(slot: number, stage: Stage, redirected: boolean): Pass | Hindrance;
   /** A script has met another master than its pass named. */

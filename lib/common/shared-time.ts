@@ -1,4 +1,4 @@
-import { real } from '../common/clock.js';
+import { real } from './clock.js';
 
 // Atomics know only integers, so a time travels as its bits.
 const number = new Float64Array(1);

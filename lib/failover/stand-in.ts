@@ -1,0 +1,76 @@
+import { real } from '../common/clock.js';
+import { loadTime, storeTime } from '../common/shared-time.js';
+import type { Connection } from '../store/redis/connection/connection.js';
+import type { Guard, Hindrance, Pass } from '../store/redis/guard.js';
+import { StoreError } from '../store/store-error.js';
+import { deadlineOf } from '../watchdog/lease.js';
+import { seal } from './guarded-scripts.js';
+import { KEPT_UNTIL, LAPSES_AT, type Mandate, type Mandates, RENEWS_FROM } from './mandates.js';
+import { Rosters } from './roster.js';
+
+export interface MainThread {
+  /** It stands still, and has holds to keep. */
+  readonly standingIn: boolean;
+  /** On its clock. */
+  now(): number;
+}
+
+const LOOKS_PER_LEASE = 12;
+const SLOWEST_LOOK = 500;
+
+const NO_MANDATE: Hindrance = {
+  type: 'wait',
+  error: new StoreError('safeFailover has yet to check in on this master', 'transient', false),
+};
+
+const lapseOf = ({ times }: Mandate): number =>
+  Math.max(loadTime(times, LAPSES_AT), loadTime(times, KEPT_UNTIL));
+
+/** In the renewal thread: keeps the membership, and lets renewals go only where the main thread has recovered. */
+export class StandIn implements Guard {
+  readonly lookInterval = undefined;
+  private readonly rosters: Rosters;
+  private readonly checking = new Set<Mandate>();
+
+  constructor(
+    connection: Connection,
+    public mandates: Mandates,
+    private readonly main: MainThread,
+  ) {
+    this.rosters = new Rosters(connection, mandates.settings);
+    real.setInterval(() => this.look(), Math.min(mandates.settings.lease / LOOKS_PER_LEASE, SLOWEST_LOOK));
+  }
+
+  admit(): Pass | Hindrance {
+    const time = this.main.now();
+    const identities = this.mandates.list
+      .filter((mandate) => time >= loadTime(mandate.times, RENEWS_FROM) && time < lapseOf(mandate))
+      .map(({ identity }) => identity)
+      .join(' ');
+    // A late answer does no harm: the main thread takes a covered hold again for as long as any renewal can reach.
+    return identities ? { type: 'pass', seal, identities, valid: () => true } : NO_MANDATE;
+  }
+
+  onOtherMaster(): void {}
+
+  private look(): void {
+    if (!this.main.standingIn) return;
+    const time = this.main.now();
+    for (const mandate of this.mandates.list) {
+      const left = lapseOf(mandate) - time;
+      const due = left > 0 && left < (this.mandates.settings.lease * 2) / 3;
+      if (due && loadTime(mandate.times, RENEWS_FROM) < Infinity && !this.checking.has(mandate))
+        void this.checkIn(mandate, time);
+    }
+  }
+
+  private async checkIn(mandate: Mandate, sentAt: number): Promise<void> {
+    const { place, identity, joinedAt, times } = mandate;
+    this.checking.add(mandate);
+    const view = await this.rosters.checkIn(place, identity).catch(() => undefined);
+    this.checking.delete(mandate);
+    // A membership that has lapsed stays lapsed, whether or not the main thread has looked.
+    if (view?.identity === identity && view.joinedAt === joinedAt && this.main.now() < lapseOf(mandate))
+      storeTime(times, KEPT_UNTIL, deadlineOf(sentAt, this.mandates.settings.lease));
+  }
+}
