@@ -7,8 +7,11 @@ const { DistributedLockModule, LockService } = await importLibrary();
 
 class BenchModule {}
 
-export async function open({ target }) {
-  const lockModule = DistributedLockModule.forRoot({ redis: target.url ?? connect(target) });
+export async function open({ target, moduleOptions }) {
+  const lockModule = DistributedLockModule.forRoot({
+    redis: target.url ?? connect(target),
+    ...moduleOptions,
+  });
   const app = await NestFactory.createApplicationContext(
     { module: BenchModule, imports: [lockModule] },
     { logger: ['error', 'warn'] },

@@ -41,6 +41,12 @@ export function holdCommands(withLock) {
       return { failures };
     },
 
+    /** Blocks the event loop for `ms` inside one lock. */
+    async block({ ms, options }) {
+      const work = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+      await withLock('blocked', work, options);
+    },
+
     async releaseHeld() {
       for (const release of waves.splice(0)) await release();
       return { failures };

@@ -16,5 +16,11 @@ export const probes = {
     return heapUsed + arrayBuffers;
   },
 
+  /** Of the whole process, as the heap of the main thread leaves out those of the others. */
+  async residentBytes() {
+    await probes.heapBytes();
+    return process.memoryUsage.rss();
+  },
+
   watchPauses,
 };

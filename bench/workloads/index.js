@@ -1,3 +1,4 @@
+import { blockTime } from './block-time.js';
 import { churn } from './churn.js';
 import { fair, hotKey, readWrite, semaphore } from './contended.js';
 import { crowd } from './crowd.js';
@@ -14,6 +15,7 @@ import { waiters } from './waiters.js';
 export const WORKLOADS = [
   single,
   distinct,
+  blockTime,
   cluster,
   hotKey,
   handOver,

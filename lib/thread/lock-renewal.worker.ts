@@ -2,9 +2,10 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { real } from '../common/clock.js';
 import { StandIn } from '../failover/stand-in.js';
-import { pause } from '../store/redis/connection/delay.js';
+import { after, pause } from '../store/redis/connection/delay.js';
 import type { Secrets } from '../store/redis/connection/login.js';
 import { RedisStore } from '../store/redis/redis-store.js';
+import { StoreError } from '../store/store-error.js';
 import { TimingWheel } from '../watchdog/timing-wheel.js';
 import type { FromWorker, Setup, ToWorker } from './messages.js';
 import { fromPlain } from './plain-client.js';
@@ -42,10 +43,13 @@ parentPort!.on('message', (message: ToWorker) => {
   else secrets = message.secrets;
 });
 
-connection.listen({
-  onReady: () => tell({ type: 'connected' }),
-  onFault: ({ message, fault, outage }) =>
-    connection.ready || tell({ type: 'fault', message, fault, outage }),
-});
+function onFault({ message, fault, outage }: StoreError): void {
+  if (!connection.ready) tell({ type: 'fault', message, fault, outage });
+}
+connection.listen({ onReady: () => tell({ type: 'connected' }), onFault });
+// A server that says nothing causes no fault of its own.
+after(settings.storeTimeout, () =>
+  onFault(connection.faultAt(0) ?? StoreError.timedOut(settings.storeTimeout)),
+);
 tell({ type: 'started' });
 connection.open();

@@ -50,7 +50,7 @@ export class ThreadWait extends Wait {
     this.onFault();
     if (this.over) return;
     if (this.wheel.now() < this.latest) return this.watchDeadline(this.latest);
-    const message = `the thread for maxBlockTime was not connected within ${START_TIME} ms`;
+    const message = 'the thread for maxBlockTime is taking too long to start';
     this.fail(new StoreError(message, 'transient', false).toLockError(this.key));
   }
 

@@ -21,6 +21,7 @@ const actions = {
     return { owner: lock.owner, token: lock.fencingToken };
   },
   release: (key) => held.get(key).release(),
+  block: (time) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, time),
   isHeld: (key) => held.get(key).held,
   work: (key, time) => locks.withLock(key, () => new Promise((resolve) => setTimeout(resolve, time))),
 };

@@ -1,9 +1,10 @@
 import { Injectable, Scope } from '@nestjs/common';
 import { LazyModuleLoader } from '@nestjs/core';
-import { currentLock, type Lock, WhileLeader } from '../../lib/index.js';
+import { currentLock, type Lock, LockService, WhileLeader } from '../../lib/index.js';
 import { freePort } from '../../tooling/redis/index.js';
 import { aborted, gate, sleep, until } from '../support/async.js';
 import { errorsIn, moduleOf, useRedisApps } from '../support/nest.js';
+import { block, LEASE, PAST_THE_LEASE } from '../thread/support.js';
 
 const world = useRedisApps();
 const SHARED = { shared: true };
@@ -25,6 +26,17 @@ function feed(options?, work: (lock: Lock) => any = (lock) => aborted(lock.signa
 
 const boot = (...providers) => world.boot({ providers }, { shutdownTimeout: '5s' });
 const load = (app, ...providers) => app.get(LazyModuleLoader).load(() => moduleOf({ providers }));
+
+test('the election asks for the longest watchdogTimeout and maxBlockTime that a method names', async () => {
+  const a = feed({ ...SHARED, watchdogTimeout: 200, maxBlockTime: '1m' });
+  const [b, c] = [feed({ ...SHARED, watchdogTimeout: LEASE }), feed(SHARED)];
+  const { app } = await boot(a, b, c);
+  await until(() => a.terms.length);
+  block(PAST_THE_LEASE);
+  expect(a.terms.map(({ held }) => held)).toEqual([true]);
+  const { ttl } = (await app.get(LockService).inspect('feed'))!;
+  expect([ttl > 200, ttl <= LEASE]).toEqual([true, true]);
+});
 
 test('shared methods all run on one replica, and move together', async () => {
   const [a, b, c, d] = [feed(SHARED), feed({ shared: 'true' }), feed(SHARED), feed(SHARED)];

@@ -24,8 +24,12 @@ const tarball = join(scratch, readdirSync(scratch)[0]);
 const redis = await startRedis();
 after(() => redis.stop());
 
-function assertLocksWork(output) {
-  assert.deepEqual(JSON.parse(output), {
+const NO_THREAD = /^LOCK_USAGE .*thread for maxBlockTime cannot start.*as an external package/;
+
+function assertLocksWork(output, expectedAfterBlock = /^true$/) {
+  const { afterBlock, ...rest } = JSON.parse(output);
+  assert.match(String(afterBlock), expectedAfterBlock);
+  assert.deepEqual(rest, {
     balances: [1, 2, 3],
     reentry: { depth: 2 },
     busyRoute: 409,
@@ -78,7 +82,8 @@ for (const { name, packages, optionalPeers, commonJsOptions, jestFormats } of ST
       for (const format of FORMATS) {
         it(`runs as ${format}`, async () => assertLocksWork(await app.node(format, 'dist/main.js')));
 
-        it(`runs bundled from ${format}`, async () => assertLocksWork(await app.runBundled(format)));
+        it(`runs bundled from ${format}, and says that it has no thread`, async () =>
+          assertLocksWork(await app.runBundled(format), NO_THREAD));
       }
 
       for (const format of jestFormats) {

@@ -19,6 +19,7 @@ import {
   untilAvailable,
   untilListening,
 } from '../support/faults.js';
+import { block, COVERED, PAST_THE_LEASE } from '../thread/support.js';
 import { IN_TURN, loop } from '../waiting/support.js';
 import { oldAcl } from './support/old-acl.js';
 import { startOld } from './support/releases.js';
@@ -80,6 +81,12 @@ async function useWeights(locks, other) {
   await Promise.all(times(12, call));
 }
 
+async function outlastBlock(locks) {
+  const held = await Promise.all(MODES.map(({ hold }) => locks.acquire(someKeys(), { ...hold, ...COVERED })));
+  block(PAST_THE_LEASE);
+  await Promise.all(held.map((lock) => lock.release()));
+}
+
 async function contend(replicas) {
   const contests = [...IN_TURN.map(({ options }) => options), { mode: 'fair' as const }].map(
     async (options) => {
@@ -128,6 +135,7 @@ async function refusalsOf(servers, options) {
   ];
   await useEveryOperation(servers, locks, other);
   await useWeights(locks, other);
+  await outlastBlock(locks);
   await contend([locks, other]);
   expect(complaintsIn(logs)).toEqual([]);
   await holdThroughReconnects(servers, locks);

@@ -38,7 +38,7 @@ export async function startAppProcess(options: object) {
     kill,
     signal: (name: NodeJS.Signals) => child.kill(name),
     closeApp: () => child.disconnect(),
-    ask(action: 'acquire' | 'release' | 'isHeld' | 'work', ...args: unknown[]) {
+    ask(action: 'acquire' | 'release' | 'isHeld' | 'block' | 'work', ...args: unknown[]) {
       child.send({ id: ++id, action, args });
       return answerTo(id);
     },

@@ -15,6 +15,13 @@ export class Wallets {
     return (this.cents = before + 1);
   }
 
+  /** Blocks the event loop for longer than its lease. */
+  @DistributedLock('audit', { watchdogTimeout: 900, maxBlockTime: '1m' })
+  async audit(): Promise<boolean> {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000);
+    return currentLock().held;
+  }
+
   @DistributedLock((id: string) => `wallet:${id}`)
   async depth(_id: string): Promise<number | undefined> {
     return (await this.locks.inspect(currentLock().key))?.holders[0].count;

@@ -40,6 +40,9 @@ async function main() {
   const { leads, steps: leader } = app.get(Leader);
   await leads;
 
+  const audit = app.get(Wallets).audit();
+  const afterBlock = await audit.catch(({ code, message }) => `${code} ${message}`);
+
   await app.close();
   const isBusyError = busyError instanceof LockBusyError;
   console.log(
@@ -52,6 +55,7 @@ async function main() {
       afterRelease,
       dashboard,
       leader,
+      afterBlock,
     }),
   );
 }

@@ -3,12 +3,13 @@ import { LockBusyError, LockService } from 'nestjs-distributed-lock';
 import { DistributedLockTestingModule, LockTestKit } from 'nestjs-distributed-lock/testing';
 import { AppModule, Wallets } from './app.module.js';
 
-it('re-enters on Redis', async () => {
+it('re-enters, and outlasts a block, on Redis', async () => {
   const app = await Test.createTestingModule({ imports: [AppModule] }).compile();
   await app.init();
   const depth = await app.get(LockService).withLock('wallet:a', () => app.get(Wallets).depth('a'));
+  const held = await app.get(Wallets).audit();
   await app.close();
-  expect(depth).toBe(2);
+  expect([depth, held]).toEqual([2, true]);
 });
 
 it('lets the testing module stand in for the real one', async () => {
