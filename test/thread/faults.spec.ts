@@ -128,9 +128,13 @@ describe('a call fails before its work starts', () => {
     const { locks } = await start();
     const [, most] = await server.admin.config('GET', 'maxclients');
     await server.admin.config('SET', 'maxclients', 1);
-    const error = await failure(locks.withLock('key', work, { ...COVERED, waitTime: 0 }));
-    await server.admin.config('SET', 'maxclients', most);
-    expect(error).toMatchObject({ code: 'LOCK_UNAVAILABLE', message: expect.stringContaining('thread') });
+    const error = await failure(locks.withLock('key', work, { ...COVERED, waitTime: 0 })).finally(() =>
+      server.admin.config('SET', 'maxclients', most),
+    );
+    expect(error).toMatchObject({
+      code: 'LOCK_UNAVAILABLE',
+      message: expect.stringContaining('thread for maxBlockTime is not connected'),
+    });
     await locks.withLock('key', () => {}, COVERED);
   });
 

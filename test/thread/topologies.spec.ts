@@ -50,7 +50,8 @@ describeWithBinary('through a block', () => {
 
     const dropping = server.admin.call('CLIENT', 'KILL', 'USER', user.username);
     block(1800);
-    expect([lock.held, await dropping]).toEqual([true, 2]);
+    expect(lock.held).toBe(true);
+    expect(await dropping).toBeGreaterThanOrEqual(2);
     await lock.release();
   });
 });

@@ -49,6 +49,11 @@ export function isLoginFailure(error: unknown): boolean {
   return BAD_SETTINGS.test(messageOf(error));
 }
 
+/** Redis says this to a new connection, whatever that has sent, and closes it. */
+export function isServerFull(error: unknown): boolean {
+  return messageOf(error).includes('max number of clients');
+}
+
 export function isBadCertificate(error: unknown): boolean {
   return BAD_CERTIFICATE.test((error as { code?: string }).code ?? '');
 }

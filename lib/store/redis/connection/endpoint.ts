@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { messageOf } from '../../../common/errors.js';
-import { isCrossSlot, isLoginFailure, isPassing, isRedirection, isReply } from '../faults.js';
+import { isCrossSlot, isLoginFailure, isPassing, isRedirection, isReply, isServerFull } from '../faults.js';
 import type { Placement } from '../key-names.js';
 import { SCRIPTS } from '../scripts.js';
 
@@ -64,12 +64,14 @@ export async function isUnchanged(
   return true;
 }
 
-/** Resolves to an error that Redis replied with, unless it asks for a login. */
+/** Resolves to an error that Redis replied with, unless it asks for a login or has no room for the connection. */
 function ask(client: Redis, keys: string[]): Promise<unknown> {
   return client
     .call('eval', SCRIPTS.probe.source, keys.length, ...keys)
     .catch((error: unknown) =>
-      isReply(error) && !isLoginFailure(error) ? new Error(messageOf(error)) : Promise.reject(error),
+      isReply(error) && !isLoginFailure(error) && !isServerFull(error)
+        ? new Error(messageOf(error))
+        : Promise.reject(error),
     );
 }
 
