@@ -15,8 +15,8 @@ import { waiters } from './waiters.js';
 export const WORKLOADS = [
   single,
   distinct,
-  blockTime,
   cluster,
+  blockTime,
   hotKey,
   handOver,
   held,
