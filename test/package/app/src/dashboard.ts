@@ -1,4 +1,4 @@
-import { type CanActivate, type ExecutionContext, Injectable } from '@nestjs/common';
+import { type CanActivate, type ExecutionContext, Injectable, Logger } from '@nestjs/common';
 import { LockService } from 'nestjs-distributed-lock';
 
 @Injectable()
@@ -24,7 +24,9 @@ export async function visitDashboard(url: string, locks: LockService) {
   await locks.acquire('wallet:d');
   const [{ holders }] = (await json('/locks?read=keys&key=wallet:d')).locks;
   const release = `?key=wallet:d&owner=${holders[0].owner}`;
-  return {
+  // The warning about a release would go to stdout, which is for the result.
+  Logger.overrideLogger(['error']);
+  const seen = {
     stranger: (await fetch(`${url}/locks`, { headers: { connection: 'close' } })).status,
     page: (await ask('/locks/')).status,
     hasLicence: /Preact[^]+MIT License/.test(await (await ask('/locks?asset=script')).text()),
@@ -32,4 +34,6 @@ export async function visitDashboard(url: string, locks: LockService) {
     readOnly: (await ask(`/read-only${release}`, 'POST')).status,
     released: (await json(`/locks${release}`, 'POST')).released,
   };
+  Logger.overrideLogger(['error', 'warn']);
+  return seen;
 }
