@@ -1,6 +1,6 @@
 // Errors that waiting cannot cure. Every call here may wait for ever, so one that returns did not wait.
 import { inspect } from 'node:util';
-import { startCluster, startRedis, startReplica } from '../../tooling/redis/index.js';
+import { startCluster, startRedis, startRedisWithout, startReplica } from '../../tooling/redis/index.js';
 import { MODES } from '../contract/backends.js';
 import { startReplicaApp } from '../support/apps.js';
 import { failure, uniqueKey, until } from '../support/async.js';
@@ -29,6 +29,17 @@ describe('logging in', () => {
     const { message, everything } = await refusalOf(`redis://:hunter2@${server.host}:${server.port}`);
     expect(message).toContain('WRONGPASS');
     expect(everything).not.toContain('hunter2');
+  });
+
+  it('never shows a password that a server without AUTH repeats', async () => {
+    const { host, port } = await stopAfterTest(startRedisWithout(['AUTH']));
+    const { locks, logs } = await startReplicaApp({
+      redis: { host, port, password: 'hunter2' },
+      storeTimeout: 1000,
+    });
+    const error = await failure(locks.inspect('key'));
+    expect(error.message).toMatch(/unknown command/);
+    expect(inspect([error, logs], { depth: null })).not.toContain('hunter2');
   });
 
   it('names a missing password', async () => {

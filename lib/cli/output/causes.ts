@@ -9,8 +9,6 @@ export function causeOf(error: unknown, url = ''): string {
   const key = error instanceof LockError ? error.key : undefined;
   const message = messageOf(error)
     .slice(key === undefined ? 0 : `Lock ${quote(key)}: `.length)
-    // A server without AUTH repeats the start of the password.
-    .replace(/,? with args beginning with:.*/s, '')
     .replace(/getaddrinfo (\w+).*/s, 'its host name was not found ($1)')
     .replace(/connect ENOENT.*/s, 'there is no socket at that path');
   return passwordsIn(url).reduce((text, password) => text.replace(asWord(password), '***'), message);

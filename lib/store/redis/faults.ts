@@ -7,6 +7,7 @@ const PASSING =
 const DOWN = /\b(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN)\b|cluster is down/;
 const TURNED_AWAY = /\b(ERR|DENIED|NOPERM)\b/;
 const BAD_SETTINGS = /\b(WRONGPASS|NOAUTH)\b|invalid password|No such master/;
+const REPEATED_ARGUMENTS = /, with args beginning with:.*/;
 const BAD_CERTIFICATE = /CERT|ERR_TLS|ERR_SSL|UNABLE_TO_VERIFY/;
 
 /** For an error that Redis replied with. `ran` says whether the script had started. */
@@ -24,7 +25,7 @@ export function connectionFault(error: unknown, previous?: StoreError): StoreErr
   if (lastNodeError) return connectionFault(lastNodeError, previous);
   if (error instanceof StoreError) return error;
   const { code = '', syscall } = error as { code?: string; syscall?: string };
-  const text = messageOf(error) || code;
+  const text = messageOf(withoutArguments(error)) || code;
   // What was sent behind a refused login says less than the refusal.
   if (text.includes('NOAUTH') && previous?.message.includes('WRONGPASS')) return previous;
   const lasting = isLoginFailure(error) || isBadCertificate(error) || isFailedSelect(error);
@@ -32,7 +33,7 @@ export function connectionFault(error: unknown, previous?: StoreError): StoreErr
   // A server that turns a client away also drops it, which must not pass for an outage.
   const dropped = previous?.outage === false && syscall !== 'connect' && syscall !== 'getaddrinfo';
   const outage = DOWN.test(text) || !(lasting || dropped || isReply(error) || TURNED_AWAY.test(text));
-  return new StoreError(message, lasting ? 'refused' : 'transient', false, withoutArguments(error), outage);
+  return new StoreError(message, lasting ? 'refused' : 'transient', false, error, outage);
 }
 
 /** For a connection that ended without saying why. */
@@ -79,10 +80,16 @@ export function isReply(error: unknown): boolean {
   return commandOf(error) !== undefined || messageOf(error).startsWith('Too many Cluster redirections');
 }
 
-/** ioredis attaches the failed command, whose arguments may be a password or other callers' keys. */
+/** A failed command's arguments may be a password or other callers' keys. ioredis attaches them, and Redis may repeat them. */
 export function withoutArguments(error: unknown): unknown {
   const name = commandOf(error);
-  return name === undefined ? error : Object.assign(error as object, { command: { name } });
+  if (name === undefined) return error;
+  const { message, stack } = error as Error;
+  return Object.assign(error as object, {
+    command: { name },
+    message: message.replace(REPEATED_ARGUMENTS, ''),
+    stack: stack?.replace(REPEATED_ARGUMENTS, ''),
+  });
 }
 
 // This marks a reply. Its class does not: a minifier renames it, and a passed client may bring another copy of it.
