@@ -43,6 +43,7 @@ describe('on one server', () => {
       ['pub/sub', 'ok', 'a release wakes its waiters at once'],
       ['list', 'ok', 'SCAN works'],
       ['eviction', 'ok', 'noeviction'],
+      ['safeFailover', 'ok', 'the option can be used'],
       ['round trip', 'ok', expect.stringMatching(/^median [\d.]+ ms, slowest [\d.]+ ms$/)],
     ]);
     expect(code).toBe(0);
@@ -180,7 +181,7 @@ describe('behind a proxy', () => {
       sharding: 'ok: by key; each key gets a call of its own',
       eviction: expect.stringContaining('allkeys-lru'),
     });
-    expect(warned).toEqual(['pub/sub', 'list', 'eviction']);
+    expect(warned).toEqual(['pub/sub', 'list', 'eviction', 'safeFailover']);
     expect(code).toBe(0);
   });
 });

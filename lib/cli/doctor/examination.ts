@@ -3,7 +3,7 @@ import { StoreError } from '../../store/store-error.js';
 import type { Session } from '../command.js';
 import { fail, type Finding, worstOf } from './finding.js';
 import { permissions } from './permissions.js';
-import { eviction, roundTrip, scan, sharding, topology, version } from './server.js';
+import { eviction, roundTrip, safeFailover, scan, sharding, topology, version } from './server.js';
 import { linkOf, ownKey, type Site, sitesOf } from './site.js';
 import { tryFencing, tryMode, tryPubSub, WrongAnswer } from './trial.js';
 
@@ -41,6 +41,7 @@ export async function* examine(
     ['pub/sub', everywhere((site) => tryPubSub(site, warnings, signal))],
     ['list', everywhere(scan)],
     ['eviction', everywhere(eviction)],
+    ['safeFailover', () => safeFailover(engine)],
     ['round trip', () => roundTrip(sites).catch(asFinding)],
   ];
   for (const [check, run] of checks) yield { check, ...(await run()) };

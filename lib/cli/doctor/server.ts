@@ -1,8 +1,11 @@
 // What the endpoint tells of itself.
 import { real } from '../../common/clock.js';
+import type { Engine } from '../../engine/engine.js';
+import { safeFailoverObstacle } from '../../failover/support.js';
 import type { Connection } from '../../store/redis/connection/connection.js';
 import { isReplica } from '../../store/redis/connection/endpoint.js';
 import { isCluster } from '../../store/redis/connection/source.js';
+import type { RedisStore } from '../../store/redis/redis-store.js';
 import { fail, type Finding, ok, warn } from './finding.js';
 import type { Site } from './site.js';
 
@@ -49,6 +52,11 @@ export function sharding({ clustered, endpoint }: Connection): Finding {
 export async function scan(site: Site): Promise<Finding> {
   const reply = await site.directly('scan', '0', 'MATCH', site.key, 'COUNT', '1', 'TYPE', 'hash');
   return reply instanceof Error ? warn(`it needs SCAN: ${reply.message}`) : ok('SCAN works');
+}
+
+export async function safeFailover({ store }: Engine): Promise<Finding> {
+  const obstacle = await safeFailoverObstacle(store as RedisStore);
+  return obstacle ? warn(obstacle) : ok('the option can be used');
 }
 
 export async function roundTrip(sites: Site[]): Promise<Finding> {
