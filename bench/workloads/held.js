@@ -25,7 +25,8 @@ async function holdAndWatch(team, { admin, ...stage }, count, watchRound) {
   // Measured last, because a forced collection delays renewals.
   const heapPerLock = ((await worker.call('heapBytes')) - heapBefore) / count;
   const redisPerLock = ((await usedMemory(admin)) - redisBefore) / count;
-  const missing = count - (await admin.dbsize());
+  const reports = await admin.keys('redisson_lock_reports:*');
+  const missing = count - ((await admin.dbsize()) - reports.length);
   const releasing = await timed(() => worker.call('releaseHeld'));
   const lost = Math.max(missing, releasing.result.failures);
   if (lost > 0) throw new Error(`lost ${lost} of ${count} locks`);

@@ -25,6 +25,8 @@ interface Watched {
 
 // Of more holds than this, a report names only those that somebody waits for.
 const FEW_HOLDS = 16;
+// Without the circle: a GraphQL client may get this text, and must not learn of others' keys and hosts.
+const ENDED = 'its wait was ended to break a suspected deadlock, which the log and the deadlock event name';
 
 /** Says which waits of this process could be in a circle, and acts when the reports show one. */
 export class DeadlockWatch {
@@ -84,7 +86,7 @@ export class DeadlockWatch {
       if (!this.known.has(name) && !known.has(name)) this.announce(call, circle);
       known.add(name);
       // The log and the observers have run users' code, which may have ended the wait. Then this does nothing.
-      if (fails) wait.fail(new LockDeadlockError(`its wait is in ${textOf(circle)}`, { key: wait.key }));
+      if (fails) wait.fail(new LockDeadlockError(ENDED, { key: wait.key }));
     }
     this.known = known;
   }
@@ -139,7 +141,7 @@ export class DeadlockWatch {
 
   private announce({ request }: Call, circle: DeadlockWait[]): void {
     this.context.observer.on({ type: 'deadlock', request, circle });
-    this.context.foreign.warn(`Lock calls are in ${textOf(circle)}`);
+    this.context.foreign.warn(lineOf(circle));
   }
 }
 
@@ -153,10 +155,10 @@ function nameOf({ members }: Deadlock): string {
   return parts.sort().join();
 }
 
-function textOf(circle: DeadlockWait[]): string {
+function lineOf(circle: DeadlockWait[]): string {
   const waits = circle.map(
     ({ key, name, instance, pid }) =>
       `${name === undefined ? 'a call' : quote(name)} on ${quote(instance)} (pid ${pid}) waits for ${quote(key)}`,
   );
-  return `a suspected deadlock, each held up by the next and the last by the first: ${waits.join('; ')}`;
+  return `A suspected deadlock, in which each is held up by the next and the last by the first: ${waits.join('; ')}`;
 }

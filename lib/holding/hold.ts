@@ -170,7 +170,7 @@ export class Hold extends Lease<HoldContext> {
     return new LockLostError(this.loss!, { key: this.claim.key, cause: this.failure, result });
   }
 
-  protected get maxBlockTime(): number {
+  get maxBlockTime(): number {
     return this.renewers > 0 ? this.most('maxBlockTime') : 0;
   }
 

@@ -25,6 +25,8 @@ export interface ReporterContext extends CallContext {
 const FIRST_LOOK = 1000;
 // Under the second for which a connection past a proxy stays open.
 const INTERVAL = 750;
+// A report has to expire, even if `maxBlockTime` is `Infinity`.
+const LONGEST_BLOCK = 3_600_000;
 
 /** Tells the store of this process's long holds and waits. Calls only wake it, and never wait for it. */
 export class Reporter {
@@ -137,14 +139,9 @@ export class Reporter {
       groups: waiting.groups,
       blocked,
     };
-    const life = Math.ceil(Math.max(0, ...held.old.map((hold) => this.lifeOf(hold, now)))) + FRESH_FOR;
+    const life = Math.ceil(Math.max(0, ...held.old.map((hold) => lifeOf(hold, now)))) + FRESH_FOR;
     const posting = { holds: JSON.stringify(holdsPart), waits: JSON.stringify(waitsPart), life };
     return { posting, needsOthers: held.cut || blocked.length > 0 };
-  }
-
-  /** How long the store may keep the hold if this process freezes, perhaps just after one more renewal. */
-  private lifeOf(hold: Hold, now: number): number {
-    return Math.max(hold.expiresAt - now, hold.renewed ? hold.watchdogTimeout : 0);
   }
 
   /** A notice is only a hint: the hold asks the store. */
@@ -171,4 +168,10 @@ export class Reporter {
         'Locks work as before. Grant the documented ACL, or set reports: false.',
     );
   }
+}
+
+/** How long the store may keep the hold if this process freezes, perhaps just after one more renewal. */
+function lifeOf(hold: Hold, now: number): number {
+  const renewed = hold.renewed ? hold.watchdogTimeout + Math.min(hold.maxBlockTime, LONGEST_BLOCK) : 0;
+  return Math.max(hold.expiresAt - now, renewed);
 }

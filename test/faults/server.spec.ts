@@ -75,7 +75,9 @@ describeWithBinary('a server that goes away', () => {
     await durable.restart();
     for (const lock of held) await lock.extend('6s');
     for (const lock of held) await lock.release();
-    expect(await durable.admin.dbsize()).toBe(0);
+    expect(await durable.admin.keys('lock:*')).toEqual([]);
+    // A report is taken back a moment later.
+    await until(async () => (await durable.admin.dbsize()) === 0);
   });
 
   it('boots while Redis is down, says why calls fail, and recovers', async () => {

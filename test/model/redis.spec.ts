@@ -26,7 +26,9 @@ it.each([false, true].flatMap((scopes) => [false, true].map((patient) => ({ pati
       await until(() => services.every(isIdle));
       expect(brokenRules(history)).toEqual([]);
       // Token counters stay, and so do the leases of reads whose lock was removed, until they expire.
+      // Reports and notices follow the locks by a moment.
       const outlives = (key) =>
+        key.startsWith('redisson_lock_reports:') ||
         key.includes('_token:') ||
         (key.includes(':rwlock_timeout:') && history.anyRemoved(key['{lock:'.length]));
       expect((await server.admin.keys('*')).filter((key) => !outlives(key))).toEqual([]);

@@ -9,7 +9,7 @@ import {
   Transport,
 } from '@nestjs/microservices';
 import { interval, lastValueFrom, map, Observable, take, toArray } from 'rxjs';
-import { currentLock, DistributedLock } from '../../lib/index.js';
+import { currentLock, DistributedLock, LockDeadlockError } from '../../lib/index.js';
 import { freePort } from '../../tooling/redis/index.js';
 import { closeAfterTest, recordingLogger } from '../support/apps.js';
 import { failure, sleep, until } from '../support/async.js';
@@ -46,6 +46,11 @@ class Handlers {
   @MessagePattern('request')
   @DistributedLock('order:#{params.id}')
   async request() {}
+
+  @MessagePattern('deadlock')
+  deadlock() {
+    throw new LockDeadlockError('in a circle', { key: 'secret' });
+  }
 
   @EventPattern('count')
   @DistributedLock('count')
@@ -103,6 +108,7 @@ describe.each(Object.keys(STARTS))('over TCP, in %s', (kind) => {
   test('lock errors reach the client with a code and no key', async () => {
     await (await world.rival()).acquire('secret');
     const busy = await failure(send('fixed'));
+    expect(await failure(send('deadlock'))).toEqual({ ...busy, code: 'LOCK_DEADLOCK' });
     expect(busy).toEqual({
       status: 'error',
       code: 'LOCK_BUSY',

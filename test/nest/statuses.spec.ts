@@ -10,7 +10,14 @@ import {
   UseFilters,
 } from '@nestjs/common';
 import { APP_FILTER, BaseExceptionFilter, ExternalContextCreator } from '@nestjs/core';
-import { DistributedLock, LockBusyError, LockError, LockService, toHttpException } from '../../lib/index.js';
+import {
+  DistributedLock,
+  LockBusyError,
+  LockDeadlockError,
+  LockError,
+  LockService,
+  toHttpException,
+} from '../../lib/index.js';
 import { freePort } from '../../tooling/redis/index.js';
 import { failure } from '../support/async.js';
 import { errorsIn, PLATFORMS, useRedisApps } from '../support/nest.js';
@@ -89,6 +96,11 @@ class Shop {
     return 'paid';
   }
 
+  @Get('deadlock')
+  deadlock() {
+    throw new LockDeadlockError('a circle on "web-1"', { key: 'secret:1' });
+  }
+
   @Get('misuse')
   misuse() {
     return this.locks.acquire('secret:1', { mode: 'semaphore' });
@@ -104,6 +116,15 @@ describe.each(PLATFORMS)('on %s', (platform) => {
       { controllers: [Shop], providers: [Orders, ...providers] },
       { options: { waitTime: 0, ...options }, ...rest },
     );
+
+  test('a deadlock is 409, and names nobody', async () => {
+    const { status, headers, body } = await (await serve()).get('/deadlock');
+    expect([status, headers.get('retry-after'), body]).toEqual([
+      409,
+      '1',
+      { statusCode: 409, message: 'The resource is in use; try again later', code: 'LOCK_DEADLOCK' },
+    ]);
+  });
 
   test.each(['/route', '/service'])('a busy lock at %s is 409, with neither key nor owner', async (path) => {
     const { owner } = await makeBusy();

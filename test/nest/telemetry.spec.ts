@@ -88,6 +88,20 @@ test('a waiter that is handed the lock stays in its own trace', async () => {
   expect([traceOf('query 1'), traceOf('query 2')]).toEqual([traceOf('request 1'), traceOf('request 2')]);
 });
 
+test('a deadlock is counted and marked on the wait, which goes on until it ends', async () => {
+  const { wallets } = await boot({ onDeadlock: 'throw' });
+  const transfer = (from, to) => wallets.debit(from, () => sleep(100).then(() => wallets.debit(to)));
+  await Promise.allSettled([transfer('a', 'b'), transfer('b', 'a')]);
+  expect([await totalOf('lock.deadlocks'), await totalOf('lock.waiters')]).toEqual([1, 0]);
+  expect(spans.getFinishedSpans().filter(({ events }) => events.length > 0)).toMatchObject([
+    {
+      events: [{ name: 'lock.deadlock', attributes: { 'lock.deadlock.waits': 2 } }],
+      attributes: { 'lock.outcome': 'failed' },
+      status: { message: 'LOCK_DEADLOCK' },
+    },
+  ]);
+});
+
 test('a locked route has one wait and one hold', async () => {
   @Controller()
   class Orders {

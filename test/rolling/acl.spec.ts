@@ -21,28 +21,10 @@ import {
 } from '../support/faults.js';
 import { block, COVERED, PAST_THE_LEASE } from '../thread/support.js';
 import { IN_TURN, loop } from '../waiting/support.js';
-import { oldAcl } from './support/old-acl.js';
+import { addUser, oldAcl, refusalsAt, USER } from './support/old-acl.js';
 import { startOld } from './support/releases.js';
 
-const USER = { username: 'app', password: 'secret' };
 const someKeys = () => ['plain', '{tag}', 'odd}'].map(uniqueKey);
-
-async function addUser(servers, rules: string[]) {
-  for (const { admin } of servers) {
-    await admin.acl('SETUSER', USER.username, 'reset', 'on', `>${USER.password}`, 'resetchannels', ...rules);
-    await admin.acl('LOG', 'RESET');
-  }
-}
-
-// ioredis names its connections on its own, under 0.1.0 too, and goes on if it may not.
-const INTRODUCTION = /^client(\|setname|\|setinfo)?$/;
-
-async function refusalsAt(servers) {
-  const entries = (await Promise.all(servers.map(({ admin }) => admin.acl('LOG', 100)))).flat();
-  return entries
-    .map((entry) => entry[entry.indexOf('object') + 1])
-    .filter((name) => !INTRODUCTION.test(name));
-}
 
 async function useEveryOperation(servers, locks, other) {
   for (const { hold, rival } of CONFLICTS) {

@@ -99,8 +99,11 @@ export async function startProxy({ host, port }) {
   };
 }
 
-function matches(match, text) {
+function matches(match, request) {
   if (match === undefined) return true;
+  // A report names the keys that are held, and must not spring a trap that was set for their own commands.
+  const commands = request.split(/(?=\*\d+\r\n\$\d+\r\n)/);
+  const text = commands.filter((command) => !command.includes('redisson_lock_reports:')).join('');
   // Unlike test(), search() keeps no state in a global pattern.
   return typeof match === 'function' ? match(text) : text.search(match) !== -1;
 }

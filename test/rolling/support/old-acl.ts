@@ -11,3 +11,22 @@ export function oldAcl(...rows: string[]): string[] {
   const additions = rows.map((row) => new RegExp(`^\\| ${row} +\\| \`(.+)\``, 'm').exec(section)![1]);
   return [base, ...additions].join(' ').replaceAll('\\|', '|').trim().split(/\s+/);
 }
+
+export const USER = { username: 'app', password: 'secret' };
+
+export async function addUser(servers, rules: string[]) {
+  for (const { admin } of servers) {
+    await admin.acl('SETUSER', USER.username, 'reset', 'on', `>${USER.password}`, 'resetchannels', ...rules);
+    await admin.acl('LOG', 'RESET');
+  }
+}
+
+// ioredis names its connections on its own, under 0.1.0 too, and goes on if it may not.
+const INTRODUCTION = /^client(\|setname|\|setinfo)?$/;
+
+export async function refusalsAt(servers) {
+  const entries = (await Promise.all(servers.map(({ admin }) => admin.acl('LOG', 100)))).flat();
+  return entries
+    .map((entry) => entry[entry.indexOf('object') + 1])
+    .filter((name) => !INTRODUCTION.test(name));
+}

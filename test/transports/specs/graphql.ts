@@ -4,12 +4,17 @@ import { ApolloDriver } from '@nestjs/apollo';
 import { HttpException, UseGuards, UseInterceptors } from '@nestjs/common';
 import { Args, GqlExecutionContext, GraphQLModule, Query, ResolveField, Resolver } from '@nestjs/graphql';
 import { MercuriusDriver } from '@nestjs/mercurius';
-import { currentLock, DistributedLock, DistributedLockInterceptor } from 'nestjs-distributed-lock';
+import {
+  currentLock,
+  DistributedLock,
+  DistributedLockInterceptor,
+  LockDeadlockError,
+} from 'nestjs-distributed-lock';
 import { BUSY, NEST, Orders, serve } from './support.js';
 
 const typeDefs = `
   type Cart { busy: String, mine: String }
-  type Query { busy: String, beneath: String, mine(id: ID): String, twice: String, cart: Cart }
+  type Query { busy: String, beneath: String, deadlock: String, mine(id: ID): String, twice: String, cart: Cart }
 `;
 
 const signIn = {
@@ -31,6 +36,11 @@ class Shop {
   @Query('beneath')
   beneath() {
     return this.orders.pay();
+  }
+
+  @Query('deadlock')
+  deadlock() {
+    throw new LockDeadlockError('in a circle', { key: 'secret' });
   }
 
   @Query('mine')
@@ -77,14 +87,12 @@ for (const [platform, driver] of Object.entries({ express: ApolloDriver, fastify
 
     it('gives the client the code and the status, and not the key', async (t) => {
       const { ask, errors } = await start(t);
-      for (const field of ['busy', 'beneath']) {
+      for (const field of ['busy', 'beneath', 'deadlock']) {
+        const code = field === 'deadlock' ? 'LOCK_DEADLOCK' : 'LOCK_BUSY';
         const answer = await ask(`{ ${field} }`);
         const [{ message, path, extensions }] = answer.errors;
-        assert.deepEqual(
-          [message, path, extensions.code, extensions.status],
-          [BUSY, [field], 'LOCK_BUSY', 409],
-        );
-        assert.deepEqual(extensions.originalError, { statusCode: 409, message: BUSY, code: 'LOCK_BUSY' });
+        assert.deepEqual([message, path, extensions.code, extensions.status], [BUSY, [field], code, 409]);
+        assert.deepEqual(extensions.originalError, { statusCode: 409, message: BUSY, code });
         assert.doesNotMatch(JSON.stringify(answer), /secret/);
       }
       assert.deepEqual(errors, []);

@@ -1,0 +1,169 @@
+// When a process reports and what it says, in the test kit.
+import { jest } from '@jest/globals';
+import { hostname } from 'node:os';
+import { MODES } from '../contract/backends.js';
+import { failure } from '../support/async.js';
+import { times } from '../support/faults.js';
+import { pass, useFakeTime } from './support.js';
+
+const start = useFakeTime();
+const postsOf = (locks) => jest.spyOn(locks.engine.store.board, 'post');
+
+it('shows a holder without a report as such, until it has held for a second', async () => {
+  const { a, b } = start({ instanceName: '' });
+  const { owner } = await a.acquire('k', { name: 'import' });
+  await pass(900);
+  expect((await b.explain('k'))!.holders).toEqual([{ owner, count: 1, reported: false }]);
+  await pass(500);
+  expect((await b.explain('k'))!.holders).toEqual([
+    {
+      owner,
+      count: 1,
+      reported: true,
+      instance: hostname(),
+      pid: process.pid,
+      name: 'import',
+      heldFor: 1400,
+    },
+  ]);
+  expect(Object.keys((await b.inspect('k'))!.holders[0]!)).toEqual(['owner', 'count']);
+});
+
+it.each([
+  [{ leaseTime: '1h' }, 3_598_000],
+  [{ watchdogTimeout: '2m' }, 120_000],
+  [{ watchdogTimeout: '2m', maxBlockTime: '10m' }, 720_000],
+])('lets the report of a hold with %j outlast what a freeze would leave of it', async (options, lasts) => {
+  const { a } = start();
+  const posts = postsOf(a);
+  await a.acquire('k', options);
+  await pass(1000);
+  const { life } = posts.mock.calls[0]![1] as any;
+  expect([life > lasts, life < lasts + 5000]).toEqual([true, true]);
+});
+
+it('has no report of a detached lock, and gives null for a free key', async () => {
+  const { a, b } = start();
+  const lock = await a.acquire('k');
+  await pass(1000);
+  await lock.detach('1m');
+  expect((await b.explain('k'))!.holders).toMatchObject([{ reported: false }]);
+  expect(await b.explain('free')).toBeNull();
+});
+
+it('sends nothing for short holds and waits, however long they keep coming, nor while idle', async () => {
+  const { a } = start();
+  const posts = postsOf(a);
+  const work = () => new Promise((resolve) => setTimeout(resolve, 400));
+  for (let round = 0; round < 10; round++)
+    await Promise.all([a.withLock('k', work), a.withLock('k', work), pass(850)]);
+  await pass(2000);
+  expect([posts.mock.calls, jest.getTimerCount()]).toEqual([[], 0]);
+});
+
+it('takes its report back when the hold ends, and then falls silent', async () => {
+  const { a, b } = start();
+  const lock = await a.acquire('k');
+  await pass(1000);
+  expect((await b.overview()).processes).toMatchObject([{ clientId: a.clientId, holds: 1, waits: 0 }]);
+  await lock.release();
+  const posts = postsOf(a);
+  await pass(10_000);
+  expect([posts.mock.calls.length, (await b.overview()).processes]).toEqual([1, []]);
+});
+
+it('groups waiters by process, name and mode, with the longest wait first', async () => {
+  const { a, b, c } = start();
+  await a.acquire('k', { mode: 'write' });
+  void b.acquire('k', { name: 'one', mode: 'write' });
+  await pass(100);
+  void b.acquire('k', { name: 'two', mode: 'read' });
+  await pass(100);
+  void c.acquire('k', { name: 'one', mode: 'write' });
+  void b.acquire('k', { name: 'one', mode: 'write' });
+  await pass(2800);
+  expect((await a.explain('k'))!.waiters).toMatchObject([
+    { name: 'one', mode: 'write', count: 2, longestWait: 3000 },
+    { name: 'two', mode: 'read', count: 1, longestWait: 2900 },
+    { name: 'one', mode: 'write', count: 1, longestWait: 2800 },
+  ]);
+  expect((await a.overview()).mostAwaited).toEqual([{ key: 'k', waiters: 4, longestWait: 3000 }]);
+});
+
+it('gives a free key whose waiters are still reported, without holders', async () => {
+  const { kit, a, b } = start();
+  const free = kit.makeBusy('k');
+  const waiter = a.withLock('k', () => {}, { mode: 'fair' });
+  await pass(1000);
+  free();
+  await waiter;
+  expect(await b.explain('k')).toMatchObject({ mode: 'fair', ttl: 0, holders: [], waiters: [{ count: 1 }] });
+});
+
+it('cuts the report of many holds, says so, and puts first a key that another process waits for', async () => {
+  const { a, b } = start();
+  await Promise.all(times(2000, (index) => a.acquire(`k${index}`)));
+  void b.acquire('k1999');
+  await pass(2600);
+  expect(await b.explain('k1999')).toMatchObject({ holders: [{ reported: true }], cut: false });
+  expect(await b.explain('k0')).toMatchObject({ holders: [{ reported: true }], cut: false });
+  expect(await b.explain('k1000')).toMatchObject({ holders: [{ reported: false }], cut: true });
+  const { processes, longestHolds } = await b.overview();
+  expect(processes).toContainEqual(expect.objectContaining({ holds: 2000, cut: true }));
+  expect(longestHolds).toHaveLength(100);
+});
+
+it('bounds a report of long keys and names', async () => {
+  const { a } = start();
+  const posts = postsOf(a);
+  await Promise.all(
+    times(300, (index) => a.acquire(String(index).padEnd(4000, 'k'), { name: 'n'.repeat(9000) })),
+  );
+  await pass(1000);
+  expect((posts.mock.calls[0]![1] as any).holds.length).toBeLessThan(100_000);
+});
+
+it.each(MODES)('tells a forced $mode holder on a fixed lease within 2 s', async ({ hold }) => {
+  const { a, b } = start();
+  const [young, old] = ['young', 'old'].map((key) => a.acquire(key, { ...hold, leaseTime: '1h' }));
+  const { owner } = await young!;
+  expect(await b.forceRelease('young', { owner })).toBe(true);
+  await pass(2000);
+  expect([(await young!).held, (await old!).held]).toEqual([false, true]);
+  await b.forceRelease('old');
+  await pass(2000);
+  expect((await old!).held).toBe(false);
+});
+
+it('goes on after an outage, and logs nothing of its own', async () => {
+  const { kit, a, b, logs } = start();
+  await a.acquire('k', { leaseTime: '1h' });
+  const end = kit.makeUnavailable();
+  await pass(3000);
+  expect((await failure(b.overview())).code).toBe('LOCK_UNAVAILABLE');
+  end();
+  await pass(1000);
+  expect([(await b.overview()).longestHolds.length, logs]).toEqual([1, []]);
+});
+
+it('sends nothing with reports: false, and says once that onDeadlock needs them', async () => {
+  const { a, logs } = start({ reports: 'false' as never });
+  const posts = postsOf(a);
+  for (const key of ['x', 'y']) await a.acquire(key, { onDeadlock: 'throw' });
+  await pass(5000);
+  expect([posts.mock.calls, logs]).toEqual([[], [expect.stringContaining('reports are off')]]);
+});
+
+it.each([[{ owner: '' }], [{ owner: 7 }], [{ ownr: 'x' }], ['an owner']])(
+  'frees nobody when forceRelease is given %j',
+  async (options) => {
+    const { a } = start();
+    const lock = await a.acquire('k');
+    const error = await failure(a.forceRelease('k', options as never));
+    expect([error.code, error.message, lock.held]).toEqual([
+      'LOCK_USAGE',
+      expect.stringContaining('owner'),
+      true,
+    ]);
+  },
+);
