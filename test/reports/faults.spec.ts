@@ -1,14 +1,9 @@
+import { jest } from '@jest/globals';
 import { startRedis, startShardingProxy } from '../../tooling/redis/index.js';
 import { complaintsIn, numberedKeys } from '../endpoints/support.js';
 import { startAppProcess } from '../support/app-process.js';
 import { failure, sleep } from '../support/async.js';
-import {
-  callsOf,
-  describeWithBinary,
-  sharedServer,
-  startConnected,
-  stopAfterTest,
-} from '../support/faults.js';
+import { describeWithBinary, sharedServer, startConnected, stopAfterTest } from '../support/faults.js';
 import { eventually, untilExplained } from './scenarios.js';
 
 const server = sharedServer(startRedis);
@@ -52,9 +47,9 @@ it('a narrower ACL turns reports off with one warning, and leaves the locks alon
   const { logs } = replicas.at(-1);
   const held = await Promise.all(replicas.map(({ locks }, at) => locks.acquire(`k${at}`)));
   await eventually(() => complaintsIn(logs).length === narrow.length);
-  const posts = await callsOf(server, 'eval');
+  const posts = replicas.map(({ locks }) => jest.spyOn(locks.engine.store.board, 'post'));
   await sleep(900);
-  expect(await callsOf(server, 'eval')).toBe(posts);
+  expect(posts.flatMap(({ mock }) => mock.calls)).toEqual([]);
   expect(complaintsIn(logs)).toEqual(narrow.map(() => expect.stringMatching(/^warn: Reports .* turned off/)));
   expect(await replicas[0].locks.explain('k0')).toMatchObject({ holders: [{ reported: false }], cut: true });
   expect((await failure(replicas[0].locks.overview())).message).toContain('NOPERM');

@@ -1,7 +1,7 @@
 import { startCluster, startRedis, startShardingProxy, startSlotChecker } from '../../tooling/redis/index.js';
 import { complaintsIn } from '../endpoints/support.js';
 import { describeWithBinary, startConnected, stopAfterTest } from '../support/faults.js';
-import { eventually, useReports } from './scenarios.js';
+import { eventually, untilExplained, useReports } from './scenarios.js';
 
 async function serves(starting: Promise<any>, settings = {}) {
   const server = await stopAfterTest(starting);
@@ -9,7 +9,9 @@ async function serves(starting: Promise<any>, settings = {}) {
   const start = (instanceName: string) => startConnected({ redis, instanceName, ...settings });
   const [a, b] = [await start('a'), await start('b')];
   await useReports(a.locks, b.locks);
-  expect(complaintsIn(b.logs).filter((line) => !/suspected deadlock|forced|waiters poll/.test(line))).toEqual([]);
+  expect(complaintsIn(b.logs).filter((line) => !/suspected deadlock|forced|waiters poll/.test(line))).toEqual(
+    [],
+  );
   return { server, locks: a.locks };
 }
 
@@ -22,7 +24,16 @@ it('reports work on one server, and go when the work has ended', async () => {
 it('reports work behind a sharding proxy', () => serves(startShardingProxy()));
 
 describeWithBinary('with slots', () => {
-  it('reports work on a Cluster, also without a prefix', () => serves(startCluster(), { keyPrefix: '' }));
+  it('reports work on a Cluster, without a prefix too, and follow their slot', async () => {
+    const { server: cluster } = await serves(startCluster(), { keyPrefix: '' });
+
+    const { locks } = await startConnected({ redis: cluster.client() });
+    await locks.acquire('k');
+    await untilExplained(locks, 'k');
+    await cluster.migrateSlot('lock:reports');
+    await locks.acquire('later');
+    await untilExplained(locks, 'later');
+  });
   it('reports work on one address that checks slots', () =>
     serves(startSlotChecker(), { keyPrefix: 'a}b:' }));
 });
