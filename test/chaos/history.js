@@ -3,13 +3,18 @@ import { now } from './clock.js';
 
 /** Merges the workers' reports, and gives the checker their events in order of time. Keeps only the last moments. */
 export class History {
-  checker = new Checker();
   counts = {};
+  /** For each name, the times that were measured. */
+  timings = {};
   grants = 0;
   #pending = [];
   #checkedUpTo = -Infinity;
   /** For each source, the time before which it has nothing more to tell. */
   #completeUpTo = new Map();
+
+  constructor(rules) {
+    this.checker = new Checker(rules);
+  }
 
   /** Nothing from now on is checked until the source reports or is closed. */
   open(source, since = now()) {
@@ -32,6 +37,10 @@ export class History {
   count(name, count = 1) {
     this.counts[name] = (this.counts[name] ?? 0) + count;
     if (name.startsWith('granted:')) this.grants += count;
+  }
+
+  time(name, duration) {
+    (this.timings[name] ??= []).push(duration);
   }
 
   violation(kind, detail) {

@@ -15,12 +15,18 @@ const interrupted = new Promise((resolve) => {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
 });
 const startedAt = now();
-const history = new History();
-const topology = await TOPOLOGIES[options.topology]();
+const history = new History({ strict: Boolean(options.safeFailover) });
+const topology = await TOPOLOGIES[options.topology](options);
 const workers = await Promise.all(
   Array.from({ length: WORKERS }, (_, index) => WorkerProcess.create(index, topology, history, options)),
 );
-setInterval(() => console.error(`${history.grants} of ${options.grants} grants`), PROGRESS_INTERVAL);
+setInterval(
+  () =>
+    console.error(
+      `${history.grants} of ${options.grants} grants, violations: ${[...history.checker.violations.keys()].join(', ') || 'none'}`,
+    ),
+  PROGRESS_INTERVAL,
+);
 
 const scenario = runScenario({ topology, workers, history }, options).catch((error) =>
   history.violation('run did not finish', error.message),

@@ -1,8 +1,11 @@
 import { until } from '../../tooling/redis/index.js';
 import { findLeftovers } from './check/leftovers.js';
 import { startLookout } from './check/lookout.js';
+import { now } from './clock.js';
 import { FAULTS } from './faults/kinds.js';
 import { schedule } from './faults/schedule.js';
+import { playRound } from './rounds/play.js';
+import { rounds } from './rounds/schedule.js';
 import { startTicketPost } from './ticket-post.js';
 
 const LONGEST_STALL = 60_000;
@@ -13,7 +16,19 @@ export async function runScenario({ topology, workers, history }, options) {
   await Promise.all(workers.map((worker) => worker.start()));
   const stopLookout = startLookout(topology, history);
   const stage = { topology, history, workers, replicas: options.replicas };
+  await (options.safeFailover ? playRounds : injectFaults)(stage, options);
+  await untilGranted(history, options.grants);
 
+  await Promise.all(workers.map((worker) => worker.finish()));
+  const masters = await topology.masters();
+  for (const leftover of await findLeftovers(masters, workers)) history.violation('leftover', leftover);
+  await stopLookout();
+  if (options.safeFailover === 'on' && history.checker.figures.kept === 0)
+    history.violation('no hold kept', 'no hold outlived a failover, so the run shows nothing');
+}
+
+async function injectFaults(stage, options) {
+  const { history, workers } = stage;
   // Faults on different targets overlap. One target has one at a time.
   const underWay = new Map();
   for (const { kind, afterGrants, target, ...details } of schedule(options)) {
@@ -26,12 +41,15 @@ export async function runScenario({ topology, workers, history }, options) {
     underWay.set(target, counted);
   }
   await Promise.all(underWay.values());
-  await untilGranted(history, options.grants);
+}
 
-  await Promise.all(workers.map((worker) => worker.finish()));
-  const masters = await topology.masters();
-  for (const leftover of await findLeftovers(masters, workers)) history.violation('leftover', leftover);
-  await stopLookout();
+async function playRounds(stage, options) {
+  for (const { afterGrants, ...round } of rounds(options)) {
+    await untilGranted(stage.history, afterGrants);
+    const startedAt = now();
+    await playRound({ ...stage, ...round });
+    stage.history.time('rounds', now() - startedAt);
+  }
 }
 
 async function untilGranted(history, wanted) {

@@ -1,6 +1,7 @@
 const number = (value) => Math.round(value).toLocaleString('en-US');
 
-export function summarize({ counts, grants, checker }, { topology, replicas, seed, plant }, seconds) {
+export function summarize({ counts, timings, grants, checker }, options, seconds) {
+  const { topology, replicas, safeFailover, seed, plant } = options;
   const { figures, violations } = checker;
   const group = (prefix) => {
     const entries = Object.entries(counts).filter(([name]) => name.startsWith(prefix));
@@ -9,11 +10,21 @@ export function summarize({ counts, grants, checker }, { topology, replicas, see
     return total ? `${number(total)}: ${parts.join(', ')}` : '0';
   };
   const rows = {
-    run: `${topology}${replicas ? ' with replicas' : ''}, seed ${seed}${plant ? `, planted ${plant}` : ''}, ${number(seconds)} s, ${number(grants / seconds)} grants/s, checker's peak memory ${number(process.resourceUsage().maxRSS / 1024)} MB`,
+    run: `${topology}${replicas ? ' with replicas' : ''}${safeFailover ? ` with safeFailover ${safeFailover}` : ''}, seed ${seed}${plant ? `, planted ${plant}` : ''}, ${number(seconds)} s, ${number(grants / seconds)} grants/s, checker's peak memory ${number(process.resourceUsage().maxRSS / 1024)} MB`,
     grants: group('granted:'),
     'other calls': group('call:'),
     tickets: group('ticket:'),
     faults: group('fault:'),
+    ...(safeFailover && {
+      failovers: group('failover:'),
+      'worker away': group('away:'),
+      ...Object.fromEntries(
+        Object.entries(timings)
+          .sort()
+          .map(([name, times]) => [name, spread(times)]),
+      ),
+      kept: `${number(figures.kept)} holds outlived a failover or restart, which had lost a write of ${number(figures.keptThoughLost)}`,
+    }),
     'told of loss': group('lost:'),
     checked: `${number(figures.spans)} spans, ${number(figures.tokens)} tokens, ${number(figures.releases)} releases of long leases against ${number(figures.sightings)} holds seen in Redis`,
     'fenced writes': `${number(figures.taken)} taken, ${number(figures.refused)} refused, ${number(figures.stale)} taken though stale`,
@@ -24,6 +35,11 @@ export function summarize({ counts, grants, checker }, { topology, replicas, see
     found.examples.map((detail) => `\n${kind}: ${describe(detail)}`),
   );
   return [...Object.entries(rows).map(([label, text]) => label.padEnd(15) + text), ...examples].join('\n');
+}
+
+function spread(times) {
+  const sorted = times.toSorted((a, b) => a - b);
+  return `${times.length}: median ${number(sorted[times.length >> 1])} ms, longest ${number(sorted.at(-1))} ms`;
 }
 
 /** Times are in milliseconds from the first event. */

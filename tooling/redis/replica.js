@@ -26,6 +26,20 @@ export async function replicationInfo(server) {
   return Object.fromEntries([...text.matchAll(/^(\w+):(.*)$/gm)].map(([, name, value]) => [name, value]));
 }
 
+/** Keeps the replica from its master until `action` has ended. */
+export async function withLinkCut({ admin, password }, action) {
+  try {
+    // A Cluster or Sentinel replica cannot be pointed at a proxy, but a wrong password keeps it from reconnecting.
+    await admin.config('SET', 'masterauth', 'cut off');
+    await admin.config('SET', 'masteruser', 'nobody');
+    await admin.call('CLIENT', 'KILL', 'TYPE', 'master');
+    return await action();
+  } finally {
+    await admin.config('SET', 'masteruser', '');
+    await admin.config('SET', 'masterauth', password ?? '');
+  }
+}
+
 export function untilInSync(replica, master) {
   const isInSync = async () => {
     const masterInfo = master.admin && (await replicationInfo(master));

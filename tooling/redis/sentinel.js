@@ -1,6 +1,6 @@
 import { requireBinary } from './find.js';
 import { agreedAnswer, buildGroup, responsive } from './group.js';
-import { replicationInfo, untilInSync } from './replica.js';
+import { replicationInfo, untilInSync, withLinkCut } from './replica.js';
 import { startRedis, startServer } from './server.js';
 import { until } from './until.js';
 
@@ -13,14 +13,14 @@ const FAILOVER_TIMEOUT = 2000;
 const PATIENCE = 45_000;
 const WORTH_RETRYING = /NOGOODSLAVE|INPROG/;
 
-/** @param {{ replicas?: number, tls?: boolean }} [options] */
-export async function startSentinel({ replicas = 1, tls } = {}) {
+/** @param {{ replicas?: number, tls?: boolean, downAfter?: number }} [options] */
+export async function startSentinel({ replicas = 1, tls, downAfter = DOWN_AFTER } = {}) {
   await requireBinary('Sentinel');
   return buildGroup(async ({ startMany, stopAll }) => {
     const nodes = await startMany(1 + replicas, () => startRedis({ tls }));
     // Sentinels learn of replicas from the master's INFO, and they ask again only 10 s after the first.
     await alignReplicas(nodes, nodes[0]);
-    const sentinels = await startMany(SENTINEL_COUNT, () => startMonitor(nodes[0]));
+    const sentinels = await startMany(SENTINEL_COUNT, () => startMonitor(nodes[0], downAfter));
     const topology = { nodes, sentinels };
     await settle(topology);
     const { ca } = nodes[0];
@@ -33,17 +33,19 @@ export async function startSentinel({ replicas = 1, tls } = {}) {
       nodes,
       sentinels,
       master: () => currentMaster(topology),
-      failover: () => failover(topology),
+      failover: async () => replace(topology, await settle(topology)),
+      replaceMaster: async () => replace(topology, await currentMaster(topology)),
+      takeOver: (options) => takeOver(topology, options),
       settle: () => settle(topology),
       stop: stopAll,
     };
   });
 }
 
-async function startMonitor(master) {
+async function startMonitor(master, downAfter) {
   const config = [
     `sentinel monitor ${NAME} ${master.host} ${master.port} ${QUORUM}`,
-    `sentinel down-after-milliseconds ${NAME} ${DOWN_AFTER}`,
+    `sentinel down-after-milliseconds ${NAME} ${downAfter}`,
     `sentinel failover-timeout ${NAME} ${FAILOVER_TIMEOUT}`,
   ];
   return startServer({ args: ['--sentinel'], config: `${config.join('\n')}\n`, tls: Boolean(master.ca) });
@@ -63,8 +65,7 @@ async function currentMaster({ nodes, sentinels }) {
  * The old master is left as a real failover leaves it: it takes writes for about 10 s, until a sentinel
  * demotes it. Only settle(), or the next failover, cuts that short.
  */
-async function failover(topology) {
-  const oldMaster = await settle(topology);
+async function replace(topology, oldMaster) {
   const [leader] = responsive(topology.sentinels);
   const outcome = await until(
     async () => {
@@ -83,6 +84,19 @@ async function failover(topology) {
   );
   if (outcome.error) throw outcome.error;
   return outcome.master;
+}
+
+/** Cuts the link of the only replica, awaits `whileCut`, and has the sentinels promote it. */
+async function takeOver(topology, { whileCut } = {}) {
+  const oldMaster = await settle(topology);
+  const replica = topology.nodes.find((node) => node !== oldMaster);
+  await withLinkCut(replica, async () => {
+    await whileCut?.(oldMaster);
+    await replace(topology, oldMaster);
+  });
+  // The sentinel has saved the settings that cut the link.
+  await replica.admin.config('REWRITE');
+  return replica;
 }
 
 /** Resolves to the master once every live node follows it and the sentinels are ready to replace it. */
@@ -110,13 +124,7 @@ async function settle(topology) {
 
 async function alignReplicas(nodes, master) {
   const follow = async (replica) => {
-    if (Number((await replicationInfo(replica)).master_port) !== master.port) {
-      await replica.admin.replicaof(master.host, master.port);
-      // As a sentinel would: the role survives a restart, and clients must look for the master again.
-      await replica.admin.config('REWRITE');
-      await replica.admin.call('CLIENT', 'KILL', 'TYPE', 'normal');
-      await replica.admin.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
-    }
+    await demote(replica, master);
     await untilInSync(replica, master);
   };
   await Promise.all(
@@ -124,6 +132,15 @@ async function alignReplicas(nodes, master) {
       .filter((node) => node !== master)
       .map(follow),
   );
+}
+
+/** As a sentinel would: the role survives a restart, and clients must look for the master again. */
+export async function demote(node, master) {
+  if (Number((await replicationInfo(node)).master_port) === master.port) return;
+  await node.admin.replicaof(master.host, master.port);
+  await node.admin.config('REWRITE');
+  await node.admin.call('CLIENT', 'KILL', 'TYPE', 'normal');
+  await node.admin.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
 }
 
 async function masterState({ admin }) {

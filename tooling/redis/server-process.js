@@ -37,10 +37,10 @@ export class ServerProcess {
     return this.#running && !this.#paused;
   }
 
-  async start() {
+  async start({ fromSnapshot = false } = {}) {
     if (this.#running) return;
     // Replication writes this file even with persistence off.
-    rmSync(join(this.#dir, 'dump.rdb'), { force: true });
+    if (!fromSnapshot) rmSync(join(this.#dir, 'dump.rdb'), { force: true });
     // Detached, so that Ctrl-C leaves the server up while the parent shuts down in good order.
     const child = spawn(this.#binary, this.#args, {
       cwd: this.#dir,

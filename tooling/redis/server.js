@@ -111,8 +111,9 @@ async function connectTo(runner, { password, certificate, port }) {
     pause: () => runner.pause(),
     resume: () => runner.resume(),
     kill: () => runner.kill(),
-    async start() {
-      await runner.start();
+    /** Empty, or with `{ fromSnapshot: true }` as it was at its last SAVE. */
+    async start(options) {
+      await runner.start(options);
       await adminIsReady();
     },
     async restart() {

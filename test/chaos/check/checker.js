@@ -26,6 +26,8 @@ export class Checker {
     excusedOverlaps: 0,
     excusedTokens: 0,
     excusedTickets: 0,
+    kept: 0,
+    keptThoughLost: 0,
   };
   /** For each kind, a count and a few examples. */
   violations = new Map();
@@ -34,6 +36,19 @@ export class Checker {
   #keys = new Map();
   #evidence = [];
   #tickets = new Tickets();
+  #failovers = [];
+  #strict;
+
+  /** If `strict`, a lost write excuses only what happened to a detached lock. */
+  constructor({ strict = false } = {}) {
+    this.#strict = strict;
+  }
+
+  /** The master of the keys that pass `concerns` changed after `from`, and the new one granted a lock at `to`. */
+  addFailover(failover) {
+    this.#failovers = this.#failovers.filter(({ to }) => to > failover.to - EVIDENCE_LIFETIME);
+    this.#failovers.push(failover);
+  }
 
   /** `holds` has "key owner" for each hold of which the failover that began at `time` lost a grant or a renewal. */
   addLostWrites(holds, time) {
@@ -50,6 +65,7 @@ export class Checker {
     if (event.type === 'write') return this.#checkWrite(event, state);
     this.#checkOverlap(event, state);
     this.#tickets.noteGrant(event);
+    this.#countIfKept(event);
     if (event.token !== undefined && !event.turn) this.#checkToken(event, state);
   }
 
@@ -64,7 +80,7 @@ export class Checker {
     state.open = [...state.open.filter(({ to }) => to > span.from), span];
     if (!inConflict(state.open)) return;
     // A lost write explains only its own hold: the others must still fit together.
-    if (inConflict(state.open.filter((other) => !this.#wasLost(other))))
+    if (inConflict(state.open.filter((other) => !this.#isExcused(other))))
       this.violation('overlap', state.open);
     else if (this.#outlastsExcuse(state.open, span.from)) this.violation('overlap lasted', state.open);
     else this.figures.excusedOverlaps++;
@@ -114,7 +130,7 @@ export class Checker {
     state.lastFenced = span;
     if (!previous || span.token > previous.token) return;
     // Two masters can grant at once, and then the holders may hear of it in either order.
-    const concurrent = span.askedAt < previous.from && (this.#wasLost(span) || this.#wasLost(previous));
+    const concurrent = span.askedAt < previous.from && (this.#isExcused(span) || this.#isExcused(previous));
     if (concurrent && span.token !== previous.token) this.figures.excusedTokens++;
     else this.violation('token did not rise', [previous, span]);
   }
@@ -123,6 +139,18 @@ export class Checker {
     const outcome = resource.write(write);
     this.figures[outcome]++;
     if (outcome === 'stale') this.violation('stale write', [write]);
+  }
+
+  #countIfKept(span) {
+    if (span.turn || span.remainder) return;
+    const outlived = ({ from, to, concerns }) => span.from < from && span.to > to && concerns(span.key);
+    if (!this.#failovers.some(outlived)) return;
+    this.figures.kept++;
+    if (this.#wasLost(span)) this.figures.keptThoughLost++;
+  }
+
+  #isExcused(span) {
+    return !this.#strict && this.#wasLost(span);
   }
 
   #wasLost(span) {

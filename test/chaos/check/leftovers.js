@@ -30,13 +30,17 @@ async function keysLeftOn(redis) {
   ]);
   const locks = [...brief, ...lasting];
   const others = await remaining(async () => {
-    const keys = (await redis.keys('*lock*')).filter((key) => !locks.includes(key) && !isMarkKey(key));
+    const keys = (await redis.keys('*lock*')).filter((key) => !locks.includes(key) && !staysByDesign(key));
     const isExpiringCounter = async (key) =>
       key.startsWith('redisson_lock_token:') && (await redis.pttl(key)) > 0;
     const expected = await Promise.all(keys.map(isExpiringCounter));
     return keys.filter((_, index) => !expected[index]);
   }, QUEUE_PATIENCE);
   return [...locks, ...others];
+}
+
+function staysByDesign(key) {
+  return isMarkKey(key) || key.startsWith('redisson_lock_roster:');
 }
 
 async function remaining(find, timeout) {

@@ -22,7 +22,7 @@ function afterOthers(onMatch) {
 }
 
 /** A fault on one worker, whose grace period starts anew once it is over. */
-const onWorker = (inject) => async (fault) => {
+export const onWorker = (inject) => async (fault) => {
   const end = fault.history.checker.disturbances.begin(fault.worker.name, now());
   await inject(fault);
   end(now());
@@ -51,15 +51,18 @@ async function delayRequests(proxy, { duration, history }) {
   }
 }
 
-const ON_A_WORKER = {
+export const ON_A_WORKER = {
   reset: { share: 3, inject: onNetwork((proxy) => proxy.reset()) },
   refuse: { share: 1, inject: onNetwork((proxy) => proxy.refuse()) },
   'drop replies': { share: 3, inject: onNetwork(dropReplies) },
   'late requests': { share: 2, inject: onNetwork(delayRequests) },
   'slow replies': { share: 1, inject: onNetwork((proxy, { duration }) => proxy.delayReplies(duration / 4)) },
   silence: { share: 3, inject: onNetwork((proxy) => proxy.silence()) },
-  pause: { share: 3, inject: onWorker(({ worker, duration }) => worker.pauseWhileHolding(duration)) },
-  kill: { share: 2, inject: onWorker(({ worker }) => worker.killWhileHolding()) },
+  pause: {
+    share: 3,
+    inject: onWorker(({ worker, duration }) => worker.pauseWhileHolding(() => sleep(duration))),
+  },
+  kill: { share: 2, inject: onWorker(({ worker, whileDead }) => worker.killWhileHolding(whileDead)) },
 };
 
 /** By topology. `share` is the number of faults of this kind in a deck. */

@@ -1,14 +1,35 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startSentinel } from '../../../tooling/redis/index.js';
+import { demote } from '../../../tooling/redis/sentinel.js';
+
+// Rounds ask for each failover: to wait until the sentinels notice a crash would cost every hold its lease.
+const NO_ELECTIONS_UNASKED = { downAfter: 60_000 };
 
 /** A master, one replica and three sentinels. */
-export async function sentinelTopology() {
-  const sentinel = await startSentinel();
+export async function sentinelTopology({ safeFailover }) {
+  const sentinel = await startSentinel(safeFailover && NO_ELECTIONS_UNASKED);
+  const { options, sentinels } = sentinel;
   return {
     ...sentinel,
     masters: async () => [await sentinel.master()],
     masterOf: () => sentinel.master(),
-    sourceFor: (natMap) => ({ ...sentinel.options, natMap }),
-    // The sentinels see to it.
-    replaceDeadMaster: () => {},
+    keysOn: () => () => true,
+    sourceFor: (natMap) => ({
+      ...options,
+      sentinels: sentinels.map(({ host, port }) => natMap[`${host}:${port}`]),
+      natMap,
+    }),
+    takeOver: (_, hooks) => sentinel.takeOver(hooks),
+    // Otherwise the sentinels see to it.
+    replaceDeadMaster: () => safeFailover && sentinel.replaceMaster(),
+    // The first sentinel leads every failover that is asked for.
+    async isAnnounced({ port }) {
+      const [, named] = await sentinels[0].admin.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', options.name);
+      return Number(named) === port;
+    },
+    async depose(master, heir, linger) {
+      await sleep(linger);
+      await demote(master, heir);
+    },
   };
 }

@@ -3,6 +3,7 @@ import { LockBusyError, LockLostError, LockUnavailableError } from 'nestjs-distr
 import { now } from '../clock.js';
 
 const CANCELLED = new Error('cancelled');
+const PROBE_WAIT = 20_000;
 const CHECK_INTERVAL = 5;
 // Many lasting holds are open at once, and they are judged by the second.
 const LASTING_CHECK_INTERVAL = 25;
@@ -57,6 +58,17 @@ export class Caller {
       else this.#journal.violation('unexpected error', error.stack);
       return false;
     }
+  }
+
+  /** Resolves to the time at which a key that nobody else asks for was granted. The call must wait through any pause. */
+  async probe(key) {
+    let grantedAt;
+    try {
+      await this.#locks.withLock(key, () => void (grantedAt = now()), { waitTime: PROBE_WAIT });
+    } catch (error) {
+      if (!(error instanceof LockLostError)) this.#journal.violation('free key refused', error.stack);
+    }
+    return grantedAt;
   }
 
   async finishDetached() {

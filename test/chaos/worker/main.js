@@ -4,7 +4,7 @@ import { NestFactory } from '@nestjs/core';
 import { Cluster } from 'ioredis';
 import { DistributedLockModule, LockService, WatchdogService } from 'nestjs-distributed-lock';
 import { randomFor } from '../random.js';
-import { LEASE } from '../settings.js';
+import { LEASE, SAFE_LEASE } from '../settings.js';
 import { Caller } from './caller.js';
 import { Journal } from './journal.js';
 import { PLANTS } from './plants.js';
@@ -17,13 +17,14 @@ process.on('disconnect', () => process.exit());
 // Ctrl-C reaches the whole process group, and it is the parent that cleans up.
 process.on('SIGINT', () => {});
 
-const { name, seed, plant, replicas, source } = JSON.parse(process.argv[2]);
+const { name, seed, plant, replicas, safeFailover, source } = JSON.parse(process.argv[2]);
 const app = await NestFactory.createApplicationContext(
   DistributedLockModule.forRoot({
     redis: redisFrom(source),
     watchdogTimeout: LEASE,
     storeTimeout: LEASE / 2,
     replicas: replicas ? { count: 1 } : undefined,
+    ...(safeFailover === 'on' && { safeFailover: SAFE_LEASE }),
   }),
   { logger: false, abortOnError: false },
 );
@@ -59,7 +60,8 @@ async function loop(kind, index) {
   }
 }
 
-process.on('message', ({ signal, finish, letter }) => {
+process.on('message', async ({ signal, finish, letter, question, probe }) => {
+  if (probe) process.send({ question, answer: await caller.probe(probe) });
   if (letter && state === 'working') caller.start(drawResume(letter, randomForResumes), { kind: 'resumed' });
   if (signal) caller.beforeWrite = () => suffer(signal);
   if (finish) state = 'finishing';
