@@ -1,5 +1,7 @@
 /** The watchdog's lease. Short, so that a fault of a second or so outlasts it. */
 export const LEASE = 600;
+/** The longest that a call on a busy key names for itself. */
+export const LONGEST_WATCHDOG = 2 * LEASE;
 export const WORKERS = 4;
 export const PERMITS = 3;
 /** A lease that outlasts a failover by far, so that expiry does not hide what the failover did. */

@@ -25,6 +25,7 @@ export function summarize({ counts, timings, grants, checker }, options, seconds
       ),
       kept: `${number(figures.kept)} holds outlived a failover or restart, which had lost a write of ${number(figures.keptThoughLost)}`,
     }),
+    blocks: group('block:'),
     'told of loss': group('lost:'),
     checked: `${number(figures.spans)} spans, ${number(figures.tokens)} tokens, ${number(figures.releases)} releases of long leases against ${number(figures.sightings)} holds seen in Redis`,
     'fenced writes': `${number(figures.taken)} taken, ${number(figures.refused)} refused, ${number(figures.stale)} taken though stale`,

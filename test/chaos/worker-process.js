@@ -90,6 +90,11 @@ export class WorkerProcess {
     await this.start();
   }
 
+  /** Resolves to what became of a hold with these options, whose work blocked the event loop. */
+  blockWhileHolding(time, options) {
+    return this.#until(() => this.#ask({ block: { time, options } }), 'to block while it holds a lock');
+  }
+
   /** Resolves to the time at which the worker was granted a new key, in the slot of this lock. */
   probe(lock) {
     return this.#until(

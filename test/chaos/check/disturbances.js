@@ -11,6 +11,11 @@ export class Disturbances {
     return (to) => void (disturbance.to = to);
   }
 
+  /** How many of this worker's have been under way since then. */
+  countSince(worker, since) {
+    return this.#all.filter(({ who, to }) => who === worker && to > since).length;
+  }
+
   /** The end of the first whole grace period after `since` that the process had in peace. */
   dueAt(source, since) {
     let start = since;

@@ -1,9 +1,9 @@
 import { until } from '../../../tooling/redis/index.js';
 import { isMarkKey } from '../faults/write-log.js';
-import { LASTING, LEASE, LONG_LEASE } from '../settings.js';
+import { LASTING, LONG_LEASE, LONGEST_WATCHDOG } from '../settings.js';
 
 // A killed holder's lock, or a grant that nobody heard of, lasts one lease. The rest is room for a slow machine.
-const LOCK_PATIENCE = LEASE + 2000;
+const LOCK_PATIENCE = LONGEST_WATCHDOG + 2000;
 const LASTING_PATIENCE = LONG_LEASE + 2000;
 // A dead waiter's place in a queue lasts up to 10 s.
 const QUEUE_PATIENCE = 12_000;

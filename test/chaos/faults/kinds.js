@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../clock.js';
+import { BLOCKS } from './block.js';
 import { crashMaster, switchMaster, takeOver } from './failover.js';
 import { migrateSlot } from './migration.js';
 import { ownersIn } from './write-log.js';
@@ -63,6 +64,7 @@ export const ON_A_WORKER = {
     inject: onWorker(({ worker, duration }) => worker.pauseWhileHolding(() => sleep(duration))),
   },
   kill: { share: 2, inject: onWorker(({ worker, whileDead }) => worker.killWhileHolding(whileDead)) },
+  ...BLOCKS,
 };
 
 /** By topology. `share` is the number of faults of this kind in a deck. */

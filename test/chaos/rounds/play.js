@@ -17,14 +17,16 @@ export function playRound(round) {
   return round.calm ? playCalm(round) : playChange({ ...round, ...CHANGES[round.change] });
 }
 
-/** The option does not cover a migration within a lease of a failover. */
+/** A block that no other fault excuses, and a migration, which the option does not cover within a lease of a failover. */
 async function playCalm(round) {
-  const { topology, history } = round;
+  const { topology, history, blocker, beside } = round;
+  const apart = sleep(SAFE_LEASE);
+  await injectBeside(round, { kind: 'block within limit', target: blocker, delay: GRACE });
   if (!topology.migrateSlot) return;
-  await sleep(SAFE_LEASE);
+  await apart;
   await Promise.all([
     migrateSlot(round).then(() => sleep(SAFE_LEASE)),
-    ...round.beside.map((fault) => injectBeside(round, { ...fault, delay: 0 })),
+    ...beside.map((fault) => injectBeside(round, { ...fault, delay: 0 })),
   ]);
   history.count('fault:migrate slot');
 }
@@ -114,7 +116,7 @@ async function sendAway({ history, workers, away: { kind, target } }, masterGone
 
 async function injectBeside({ history, workers }, { kind, target, delay, ...details }) {
   await sleep(delay);
-  await ON_A_WORKER[kind].inject({ history, worker: workers[target], ...details });
+  await ON_A_WORKER[kind].inject({ history, worker: workers[target], rest: 0, ...details });
   history.count(`fault:${kind}`);
 }
 

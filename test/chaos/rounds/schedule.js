@@ -48,6 +48,7 @@ export function* rounds({ seed, grants, faults = ONE_OF_EACH.length }) {
       straggler: { target: straggler, linger: random.between(0, LONGEST_LINGER) },
       beside: others.map(onWorker),
     };
-    if (index % DECK.length === 2) yield { ...aim(), calm: true, beside: others.map(onWorker) };
+    if (index % DECK.length === 2)
+      yield { ...aim(), calm: true, blocker: absentee, beside: others.map(onWorker) };
   }
 }

@@ -1,5 +1,6 @@
 import { Checker } from '../check/checker.js';
 import { History } from '../history.js';
+import { judgePause } from '../rounds/pauses.js';
 
 const span = (owner, from, to, rest = {}) => ({
   type: 'span',
@@ -199,5 +200,50 @@ describe('the chaos history', () => {
     const history = twoSources();
     history.close('paused');
     expect(history.checker.figures.spans).toBe(2);
+  });
+});
+
+describe('the chaos checker for safeFailover', () => {
+  const strictly = (events, lost) => judge(events, lost, [], new Checker({ strict: true }));
+
+  it.each([
+    ['overlap', [span('A', 0, 5), span('B', 1, 9)]],
+    ['overlap', [span('A', 0, 5, { remainder: true }), span('B', 1, 9)]],
+    ['token did not rise', [span('A', 0, 1, { token: 2 }), span('B', 2, 3, { token: 1, askedAt: -1 })]],
+  ])('lets no lost write excuse this: %s', (kind, events) => {
+    expect(judge(events, ['a A']).found).toEqual([]);
+    expect(strictly(events, ['a A']).found).toEqual([kind]);
+  });
+
+  it('still excuses a ticket whose resume was lost', () => {
+    const resume = (owner, from) => span(owner, from, from, { type: 'resume', ticket: 't' });
+    const events = [resume('A', 0), resume('B', 5)];
+    expect(strictly(events, ['a A'])).toMatchObject({ found: [], excusedTickets: 1 });
+    expect(strictly(events, []).found).toEqual(['ticket worked twice']);
+  });
+
+  it('counts a hold as kept if it spans the change of its own master', () => {
+    const checker = new Checker({ strict: true });
+    checker.addFailover({ from: 10, to: 20, concerns: (key) => key !== 'elsewhere' });
+    const events = [
+      span('A', 0, 21),
+      span('B', 1, 21, { key: 'b' }),
+      span('C', 2, 19, { key: 'c' }),
+      span('D', 3, 21, { key: 'elsewhere' }),
+      span('E', 11, 21, { key: 'e' }),
+    ];
+    expect(judge(events, ['a A'], [], checker)).toMatchObject({ kept: 2, keptThoughLost: 1 });
+  });
+
+  it.each([
+    [2400, false, undefined],
+    [2600, false, 'needless pause'],
+    [6400, true, undefined],
+    [6600, true, 'pause too long'],
+  ])('judges a first grant at %d ms, if the last worker came at 500', (grantedAt, excused, verdict) => {
+    const { disturbances } = new Checker();
+    disturbances.begin('worker1', 0)(500);
+    const workers = [{ name: 'worker0' }, { name: 'worker1' }];
+    expect(judgePause({ workers, startedAt: 0, grantedAt, excused }, disturbances)).toBe(verdict);
   });
 });

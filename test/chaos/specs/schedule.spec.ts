@@ -1,6 +1,8 @@
 import { FAULTS } from '../faults/kinds.js';
 import { schedule } from '../faults/schedule.js';
 import { parseOptions } from '../options.js';
+import { CHANGES } from '../rounds/changes.js';
+import { rounds } from '../rounds/schedule.js';
 
 describe('the chaos schedule', () => {
   const faultsOf = (...args) => [...schedule(parseOptions(args))];
@@ -26,5 +28,32 @@ describe('the chaos schedule', () => {
       '--topology must be sentinel or cluster, not "ring"',
     );
     expect(() => faultsOf('--plant', 'tree')).toThrow('--plant has no bug "tree"');
+  });
+});
+
+describe('the schedule for safeFailover', () => {
+  const roundsOf = (...args) => [...rounds(parseOptions(args))] as any[];
+
+  it('is the same with the option on and off', () => {
+    expect(roundsOf('--safe-failover', 'on')).toEqual(roundsOf('--safe-failover', 'off'));
+  });
+
+  it('has every change of master, both absences and a calm round by default', () => {
+    const kinds = roundsOf().map(({ calm, away, change }) => (calm ? 'calm' : (away?.kind ?? change)));
+    expect(kinds.sort()).toEqual([...Object.keys(CHANGES), 'calm', 'dead', 'still'].sort());
+  });
+
+  it('has as many changes as were asked for, and never two faults on one worker in a round', () => {
+    const changes = roundsOf('--faults', '100').filter(({ change }) => change);
+    expect(changes).toHaveLength(100);
+    for (const { away, straggler, beside } of changes) {
+      const targets = [away, straggler, ...beside].filter(Boolean).map(({ target }) => target);
+      expect(new Set(targets).size).toBe(targets.length);
+    }
+  });
+
+  it('names an option that is wrong', () => {
+    expect(() => roundsOf('--safe-failover', 'yes')).toThrow('--safe-failover must be on or off, not "yes"');
+    expect(() => roundsOf('--safe-failover', 'on', '--replicas')).toThrow('does not suit --replicas');
   });
 });

@@ -60,6 +60,19 @@ export class Caller {
     }
   }
 
+  /** Resolves to what became of the hold, or to nothing if the call had none to block with. */
+  async block({ blockTime, ...call }) {
+    let outcome;
+    const first = (entry) => {
+      if (!this.#journal.stillHeld(entry)) return;
+      // Unlike a busy loop, this leaves the cores to the other processes.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, blockTime);
+      outcome = { key: call.key, askedAt: entry.askedAt, held: this.#journal.stillHeld(entry) };
+    };
+    const succeeded = await this.call({ ...call, first }, { kind: 'blocking' });
+    return outcome && { ...outcome, succeeded };
+  }
+
   /** Resolves to the time at which a key that nobody else asks for was granted. The call must wait through any pause. */
   async probe(key) {
     let grantedAt;
@@ -84,8 +97,8 @@ export class Caller {
 
   #take({ key, letter }, options) {
     if (!letter) return this.#locks.acquire(key, options);
-    const { waitTime, leaseTime, signal } = options;
-    return this.#locks.resume(letter.ticket, { waitTime, leaseTime, signal });
+    const { waitTime, leaseTime, watchdogTimeout, maxBlockTime, signal } = options;
+    return this.#locks.resume(letter.ticket, { waitTime, leaseTime, watchdogTimeout, maxBlockTime, signal });
   }
 
   async #detach(lock, duration, { mode, permits, weight }) {
@@ -93,10 +106,11 @@ export class Caller {
     this.onTicket({ ticket, key: lock.keys, hold: { mode, permits, weight }, detachedAt: now() });
   }
 
-  async #work({ workTime, extend, lasting, nested, writeDelay }, entry) {
+  async #work({ first, workTime, extend, lasting, nested, writeDelay }, entry) {
     const journal = this.#journal;
     const { lock, turn } = entry;
     journal.stillHeld(entry);
+    first?.(entry);
     const interval = lasting ? LASTING_CHECK_INTERVAL : CHECK_INTERVAL;
     const workUntil = async (time) => {
       do await (time ? sleep(Math.min(time, interval)) : nextTurn());

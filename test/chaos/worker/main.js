@@ -8,7 +8,7 @@ import { LEASE, SAFE_LEASE } from '../settings.js';
 import { Caller } from './caller.js';
 import { Journal } from './journal.js';
 import { PLANTS } from './plants.js';
-import { drawCall, drawResume, WORKLOAD } from './workload.js';
+import { drawBlocking, drawCall, drawResume, WORKLOAD } from './workload.js';
 
 const REPORT_INTERVAL = 50;
 const REST_AFTER_FAILURE = 5;
@@ -32,6 +32,7 @@ const watchdog = app.get(WatchdogService);
 const journal = new Journal();
 const caller = new Caller(app.get(LockService), journal, PLANTS[plant]);
 const randomForResumes = randomFor(seed, name, 'resumes');
+const randomForBlocks = randomFor(seed, name, 'blocks');
 caller.onTicket = (letter) => process.send({ letter });
 let state = 'working';
 
@@ -60,7 +61,8 @@ async function loop(kind, index) {
   }
 }
 
-process.on('message', async ({ signal, finish, letter, question, probe }) => {
+process.on('message', async ({ signal, finish, letter, question, probe, block }) => {
+  if (block) process.send({ question, answer: await caller.block(drawBlocking(block, randomForBlocks)) });
   if (probe) process.send({ question, answer: await caller.probe(probe) });
   if (letter && state === 'working') caller.start(drawResume(letter, randomForResumes), { kind: 'resumed' });
   if (signal) caller.beforeWrite = () => suffer(signal);

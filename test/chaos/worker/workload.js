@@ -1,5 +1,5 @@
 import { now } from '../clock.js';
-import { LASTING, LASTING_KEYS, LEASE, LONG_LEASE, PERMITS } from '../settings.js';
+import { LASTING, LASTING_KEYS, LEASE, LONG_LEASE, LONGEST_WATCHDOG, PERMITS } from '../settings.js';
 
 const ACCOUNTS = ['account1', 'account2', 'account3'];
 const semaphore = { mode: 'semaphore', permits: PERMITS };
@@ -69,7 +69,7 @@ export const WORKLOAD = {
   },
   // These end in a ticket, which any worker may get.
   detaching: { callers: 3, draw: drawDetaching },
-  // No renewal tells these of a loss, and no expiry soon makes up for a release that was lost.
+  // No renewal soon tells these of a loss, and no expiry soon makes up for a release that was lost.
   lasting: { callers: 15, draw: (random) => drawLasting(random, random.between(0, 0.7 * LONG_LEASE)) },
   // Their rivals, who soon find a key that a failover has freed.
   visiting: { callers: 3, draw: (random) => drawLasting(random, random.between(0, 100)) },
@@ -83,6 +83,7 @@ export function drawCall(kind, random) {
   if (isSole(options.mode)) options.fencing = random.chance(0.5);
   if (random.chance(0.2)) options.leaseTime = random.between(200, LEASE);
   else if (random.chance(0.05)) options.maxHoldTime = random.between(200, 2 * LEASE);
+  if (!options.leaseTime) Object.assign(options, drawWatchdog(random));
   if (random.chance(0.01)) options.holdAtLeast = 5;
   return {
     key,
@@ -98,15 +99,33 @@ export function drawCall(kind, random) {
 
 /** Draws the call that takes over the ticket in a letter, and may pass it on. */
 export function drawResume(letter, random) {
-  const leaseTime = random.chance(0.2) ? random.between(200, LEASE) : undefined;
+  const lease = random.chance(0.2) ? { leaseTime: random.between(200, LEASE) } : drawWatchdog(random);
   return {
-    ...ticketWork(random),
+    ...briefWork(random),
     key: letter.key,
     letter,
-    options: { ...letter.hold, leaseTime, waitTime: random.pick([0, 2000, 2000]) },
+    options: { ...letter.hold, ...lease, waitTime: random.pick([0, 2000, 2000]) },
     byHand: true,
     cancelAfter: random.chance(0.02) ? random.between(0, 3) : undefined,
     detachFor: random.chance(0.3) ? random.between(50, 2 * LEASE) : undefined,
+  };
+}
+
+/** Draws a call whose work blocks the event loop, on a key that others wait for. */
+export function drawBlocking({ time, options }, random) {
+  const { key, ...hold } = random.pick([
+    { key: 'plain1', mode: 'exclusive', fencing: true },
+    { key: 'pool', ...semaphore },
+    { key: 'mixed', ...anyMode(random) },
+  ]);
+  return { ...briefWork(random), key, options: { ...hold, ...options, waitTime: 2000 }, blockTime: time };
+}
+
+/** Some calls have a lease of their own, and some the thread, with a limit that a block may or may not pass. */
+function drawWatchdog(random) {
+  return {
+    ...(random.chance(0.1) && { watchdogTimeout: random.between(300, LONGEST_WATCHDOG) }),
+    ...(random.chance(0.1) && { maxBlockTime: random.pick([LEASE / 2, LONG_LEASE]) }),
   };
 }
 
@@ -118,14 +137,14 @@ function drawDetaching(random) {
     { key: rotating('passedShared').key, mode: random.pick(['read', 'write']) },
     { key: 'passedPool', ...semaphore, weight: random.pick([1, 2]) },
   ]);
-  const options = { ...hold, waitTime: 100 };
+  const options = { ...hold, ...drawWatchdog(random), waitTime: 100 };
   if (isSole(options.mode)) options.fencing = random.chance(0.5);
   if (random.chance(0.1)) options.maxHoldTime = random.between(200, 2 * LEASE);
   const detachFor = random.between(50, 2 * LEASE);
-  return { ...ticketWork(random), key, options, byHand: random.chance(0.5), detachFor };
+  return { ...briefWork(random), key, options, byHand: random.chance(0.5), detachFor };
 }
 
-function ticketWork(random) {
+function briefWork(random) {
   return { workTime: random.between(0, 5), writeDelay: 0, nested: [] };
 }
 
@@ -139,6 +158,8 @@ function drawLasting(random, workTime) {
     // If the extend is lost, the first lease runs out under a holder who goes on.
     { leaseTime: 2500, extend: { by: LONG_LEASE, after: Math.min(workTime, random.between(1000, 2000)) } },
     { extend: { by: LONG_LEASE } },
+    // Long enough to go without a renewal while `safeFailover` waits for stragglers.
+    { watchdogTimeout: LONG_LEASE / 2, maxBlockTime: random.pick([0, LONG_LEASE]) },
   ]);
   const options = { ...modes[number % modes.length], ...lease, waitTime: 50 };
   if (isSole(options.mode)) options.fencing = random.chance(0.5);
@@ -164,6 +185,7 @@ function drawNested(key, { mode, permits, strictPermits }, random) {
       waitTime: 500,
     };
     if (random.chance(0.2)) options.leaseTime = random.between(200, LEASE);
+    else Object.assign(options, drawWatchdog(random));
     const nested = drawNested(key, options, random);
     return { key, options, workTime: random.between(0, 1), detached: random.chance(0.3), nested };
   });
