@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { after, describe, it } from 'node:test';
-import { startProxy, startRedis, until } from '../../tooling/redis/index.js';
+import { startProxy, startRedis, startShardingProxy, until } from '../../tooling/redis/index.js';
 import {
   launchBrowser,
   openPage,
@@ -27,7 +27,7 @@ const assertFits = async (page) =>
   assert.equal(await page.evaluate('document.documentElement.scrollWidth - innerWidth'), 0);
 
 // Side by side, as they mostly wait for reports and refreshes.
-describe('the page', { concurrency: 3 }, () => {
+describe('the page', { concurrency: 4 }, () => {
   it('shows the busy key, the stuck holder and the deadlock of the demo, which stops on Ctrl-C', async (t) => {
     const demo = spawn(process.execPath, ['sample-app/demo/run.js', '--watch'], {
       stdio: ['ignore', 'pipe', 'inherit'],
@@ -94,6 +94,36 @@ describe('the page', { concurrency: 3 }, () => {
     proxy.restore();
     await see(page, 'No long holds or waits');
     assert.equal(await page.getByRole('alert').count(), 0);
+  });
+
+  it('marks a holder whose process has fallen silent', async (t) => {
+    const proxy = await startProxy(redis);
+    t.after(() => proxy.stop());
+    const { url, keyPrefix } = await start(t);
+    const other = await start(t, {
+      redis: proxy.url,
+      keyPrefix,
+      instanceName: 'web-2',
+      watchdogTimeout: '5m',
+    });
+    await other.locks.acquire('a');
+    const page = await openPage(t, browser, `${url}#key=a`);
+    await see(region(page, 'Holders'), 'web-2');
+
+    proxy.refuse();
+    await see(region(page, 'Holders'), 'silent for');
+    await page.getByRole('link', { name: 'All locks' }).click();
+    await see(region(page, 'Processes'), 'silent for');
+  });
+
+  it('finds a whole key behind a proxy without SCAN', async (t) => {
+    const proxy = await startShardingProxy();
+    const { url, locks } = await start(t, { redis: proxy.url });
+    t.after(() => proxy.stop());
+    await (await locks.acquire('order:7')).detach('5m');
+    const page = await openPage(t, browser, `${url}#search=order:7`);
+    await see(page.getByRole('row', { name: /order:7/ }), 'No report');
+    await see(page, 'Only reports and the whole key were searched');
   });
 
   for (const [platform, slash] of [

@@ -21,7 +21,7 @@ export async function visitDashboard(url: string, locks: LockService) {
   const ask = (path: string, method = 'GET') => fetch(url + path, { method, headers });
   const json = async (path: string, method?: string) => JSON.parse(await (await ask(path, method)).text());
 
-  await locks.acquire('wallet:d');
+  await (await locks.acquire('wallet:d')).detach('1m');
   const [{ holders }] = (await json('/locks?read=keys&key=wallet:d')).locks;
   const release = `?key=wallet:d&owner=${holders[0].owner}`;
   // The warning about a release would go to stdout, which is for the result.
