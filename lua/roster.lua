@@ -1,10 +1,4 @@
--- Checks a process in on a master, or takes it off the roster. docs/safe-failover.md has the rules.
---
--- The roster is a hash. Each member has a field "@<process>" -> "<identity> <lapses at> <joined at>", and besides:
---   id, run  the identity and the run_id under which it was last written
---   since    when that identity was first seen
---   lease    what the members agree on
---   state    "open", or why grants are closed: "missing", "unrelated" and "young" until `closed`, and then "members"
+-- Checks a process in on a master, or takes it off the roster. docs/safe-failover.md has the rules and the fields.
 --
 -- Keys:   roster
 -- Args:   action, process, lease, the identity on which the process has recovered or "-"

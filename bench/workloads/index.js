@@ -10,6 +10,7 @@ import { list } from './list.js';
 import { onlooker } from './onlooker.js';
 import { permits } from './permits.js';
 import { route } from './route.js';
+import { safeDistinct, safeHotKey } from './safe-failover.js';
 import { waiters } from './waiters.js';
 
 export const WORKLOADS = [
@@ -28,6 +29,8 @@ export const WORKLOADS = [
   crowd,
   permits,
   list,
+  safeDistinct,
+  safeHotKey,
   route,
   million,
   waiters,

@@ -119,6 +119,8 @@ export class Seat {
 
   lapse(): void {
     this.member = false;
+    // A stale master may still have the entry that another has dropped.
+    this.joinedAt = undefined;
     this.term = ++this.context.era;
     this.lapsesAt = real.now() + this.lease;
     this.context.onChange(this);

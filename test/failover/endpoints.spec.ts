@@ -126,3 +126,19 @@ describeWithBinary('on a Cluster', () => {
     await Promise.all(held.map((lock) => lock.release()));
   });
 });
+
+it('the roster is stored as the manual says', async () => {
+  const server = await stopAfterTest(startRedis());
+  const { locks } = await startMember(server.url, [server]);
+  const id = /master_replid:(\w{16})/.exec(await server.admin.info('replication'))![1];
+  expect(await server.admin.hgetall(ROSTER)).toEqual({
+    [`@${(await locks.acquire('a')).owner.split(':')[0]}`]: expect.stringMatching(`^${id} \\d{13} \\d{13}$`),
+    id,
+    run: /run_id:(\w{16})/.exec(await server.admin.info('server'))![1],
+    since: expect.stringMatching(/^\d{13}$/),
+    lease: '3000',
+    state: 'open',
+    closed: expect.stringMatching(/^\d+$/),
+  });
+  expect(await server.admin.pttl(ROSTER)).toBe(-1);
+});

@@ -77,3 +77,11 @@ test('is down after shutdown', async () => {
   await app.close();
   expect(await app.get(LockHealthIndicator).isHealthy()).toMatchObject({ locks: { status: 'down' } });
 });
+
+test('is up, with the reason, while safeFailover pauses grants', async () => {
+  const { get } = await serve({ safeFailover: true });
+  expect(await get('/health')).toMatchObject({
+    status: 200,
+    body: { info: { locks: { status: 'up', paused: expect.stringContaining('used for the first time') } } },
+  });
+});

@@ -9,6 +9,7 @@ import {
   serverWith,
   untilAllRenewed,
 } from '../endpoints/support.js';
+import { changeIdentity, startMember } from '../failover/support.js';
 import { failure, uniqueKey } from '../support/async.js';
 import {
   describeWithBinary,
@@ -157,6 +158,21 @@ describeWithBinary('with `replicas`', () => {
     const server = await startStandalone(oldAcl());
     await stopAfterTest(startReplica(server));
     expect(await refusalsOf([server], { redis: urlOf(server), replicas: { count: 1 } })).toEqual([]);
+  });
+});
+
+describeWithBinary('with `safeFailover`', () => {
+  it('nothing is refused through a recovery', async () => {
+    const server = await startStandalone(oldAcl());
+    const { locks } = await startMember(urlOf(server), [server], { safeFailover: true });
+    const held = await Promise.all(MODES.map(({ mode, hold }) => locks.acquire(mode, hold)));
+    await stopAfterTest(startReplica(server));
+    await startMember(urlOf(server), [server], { safeFailover: true });
+    await changeIdentity(server)
+      .del(MODES.map(({ mode }) => `lock:${mode}`))
+      .exec();
+    for (const lock of held) await lock.release();
+    expect(await refusalsAt([server])).toEqual([]);
   });
 });
 
