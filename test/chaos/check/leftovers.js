@@ -7,6 +7,9 @@ const LOCK_PATIENCE = LONGEST_WATCHDOG + 2000;
 const LASTING_PATIENCE = LONG_LEASE + 2000;
 // A dead waiter's place in a queue lasts up to 10 s.
 const QUEUE_PATIENCE = 12_000;
+const REPORTS = 'redisson_lock_reports:{lock:reports}:';
+// A killed worker's report lasts for a lease, its `maxBlockTime` and 3 s.
+const LONGEST_REPORT = 2 * LONG_LEASE + 3000;
 
 /** What is still held, renewed or stored once all calls have ended. The workers are still running. */
 export async function findLeftovers(masters, workers) {
@@ -33,10 +36,17 @@ async function keysLeftOn(redis) {
     const keys = (await redis.keys('*lock*')).filter((key) => !locks.includes(key) && !staysByDesign(key));
     const isExpiringCounter = async (key) =>
       key.startsWith('redisson_lock_token:') && (await redis.pttl(key)) > 0;
-    const expected = await Promise.all(keys.map(isExpiringCounter));
+    const isExpected = (key) => (key.startsWith(REPORTS) ? isLastReport(redis, key) : isExpiringCounter(key));
+    const expected = await Promise.all(keys.map(isExpected));
     return keys.filter((_, index) => !expected[index]);
   }, QUEUE_PATIENCE);
   return [...locks, ...others];
+}
+
+/** It will expire, and nobody has posted for longer than lies between two reports. */
+async function isLastReport(redis, key) {
+  const [ttl, times] = await Promise.all([redis.pttl(key), redis.hvals(`${REPORTS}times`)]);
+  return ttl > 0 && ttl <= LONGEST_REPORT && times.every((text) => parseInt(text) < Date.now() - 1500);
 }
 
 function staysByDesign(key) {
