@@ -1,12 +1,18 @@
 #!/usr/bin/env node
+import { EXIT } from './exit.js';
+import { PROGRAM } from './help.js';
 import { main } from './main.js';
+import { tell } from './output/terminal.js';
 
 const streams = [process.stdout, process.stderr];
 
 for (const stream of streams) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
     // A reader such as `head` leaves once it has enough.
-    if (error.code !== 'EPIPE') throw error;
+    if (error.code === 'EPIPE') return;
+    // Node would exit with 1, which a script takes for an answer.
+    tell([`${PROGRAM}: cannot write the output: ${error.code}`]);
+    process.exit(EXIT.unavailable);
   });
 }
 

@@ -20,7 +20,7 @@ export function helpFor(command: Command | undefined): string[] {
     ['0', 'Done.'],
     ...(no ? [['1', no]] : []),
     ['2', 'Bad usage.'],
-    ['3', 'Redis is away, or refuses.'],
+    ['3', 'Redis is away or refuses, or the output cannot be written.'],
   ];
   return [
     `Usage: ${PROGRAM} ${command ? usageOf(command) : '<command>'} [options]`,

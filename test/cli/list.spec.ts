@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { duration } from '../../lib/cli/output/words.js';
 import { startShardingProxy } from '../../tooling/redis/index.js';
 import { sharedServer, startConnected, stopAfterTest, times } from '../support/faults.js';
-import { asJson, command, rowsOf, startCommand, UNSAFE } from './support.js';
+import { asJson, BIN, command, rowsOf, startCommand, startProgram, UNSAFE } from './support.js';
 
 const server = sharedServer();
 const OWNER = `${randomUUID()}:1`;
@@ -72,6 +72,13 @@ it('ends quietly when its reader leaves', async () => {
   await once(child.stdout, 'data');
   child.stdout.destroy();
   expect(await ended).toMatchObject({ code: 0, stderr: '' });
+});
+
+it('gives no answer that a script could believe when it cannot write', async () => {
+  // Its output is open for reading only.
+  const args = ['-c', '"$0" "$1" list --json 1<"$1"', process.execPath, BIN];
+  const { ended } = startProgram('/bin/sh', args, { REDIS_URL: server.url });
+  expect(await ended).toMatchObject({ code: 3, stderr: expect.stringContaining('cannot write the output') });
 });
 
 it('says why it cannot list behind a proxy', async () => {
