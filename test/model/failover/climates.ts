@@ -1,0 +1,78 @@
+import { type Habits, LEASE } from './world.js';
+
+const calm: Partial<Habits> = {
+  keys: 1,
+  modes: ['write'],
+  leases: [100],
+  longestWork: 30,
+  handsOver: 0,
+  detaches: 0,
+  keeps: 0,
+  failover: 0.03,
+  nextFailover: 0,
+  restart: 0,
+  lag: 15,
+  leavesDeposed: 1,
+  goesBack: 0,
+  lost: 0,
+  late: 0,
+  cut: 0,
+  pause: 0,
+  block: 0,
+  crash: 0,
+};
+
+/** Mixes of work and faults that reach the corners which a drawn one seldom does. */
+export const CLIMATES = {
+  any: {},
+  downgrades: {
+    ...calm,
+    keys: 3,
+    modes: ['write', 'read'],
+    processes: 3,
+    lag: 25,
+    failover: 0.04,
+    lost: 0.05,
+    late: 0,
+  },
+  'full semaphores': { ...calm, modes: ['permit'], detaches: 0.5, handsOver: 0.3 },
+  'late requests': {
+    ...calm,
+    keys: 2,
+    processes: 2,
+    leases: [15, 20],
+    longestWork: 60,
+    lag: 4,
+    lost: 0.05,
+    late: 0.2,
+    longestDelay: 15,
+  },
+  'long absences': { ...calm, keys: 4, longestWork: 10, keeps: 1, processes: 2, cut: 0.03, lag: 45 },
+  'failovers in a row': {
+    ...calm,
+    processes: 2,
+    leases: [LEASE],
+    keys: 8,
+    longestWork: 12,
+    failover: 0.04,
+    nextFailover: 0.15,
+    lag: 1,
+    leavesDeposed: 0.2,
+    goesBack: 0.1,
+    block: 0.03,
+  },
+  'restarts in a row': {
+    ...calm,
+    keys: 4,
+    processes: 1,
+    newcomerEvery: 100,
+    longestWork: 90,
+    failover: 0.01,
+    nextFailover: 0.15,
+    restart: 0.5,
+    leavesDeposed: 0.05,
+    cut: 0.01,
+  },
+} satisfies Record<string, Partial<Habits>>;
+
+export type Climate = keyof typeof CLIMATES;

@@ -1,0 +1,106 @@
+import { runs, TIMEOUT } from '../program.js';
+import { type Climate, CLIMATES } from './climates.js';
+import type { Rule } from './rules.js';
+import { run } from './run.js';
+import type { Counts, Setup } from './world.js';
+
+/** These guard against no overlap that the model has shown. docs/safe-failover.md says what they are for. */
+const SPARE = [
+  'an answer after a lapse is void',
+  'a release names its master',
+  'a process does not go back',
+  'a hold that is ending is retaken',
+  'Redis judges the recovery',
+] as const satisfies Rule[];
+
+/** Needed by argument, in a run too rare for the search to have met. */
+type Unshown = 'a young server is timed from first sight';
+
+/** A run that needs the rule. After a change to the model the search goes on from there, and is slow until this is updated. */
+const WITNESSES: Record<Exclude<Rule, (typeof SPARE)[number] | Unshown>, [Climate, seed: number]> = {
+  'replicas acknowledge a join': ['any', 227],
+  'a member that was added again waits again': ['long absences', 194],
+  'a lapse ends all holds': ['any', 488],
+  'a lapse ends what is left of holdAtLeast': ['long absences', 2215],
+  'a grant names its master': ['any', 2],
+  'a renewal names its master': ['any', 248],
+  'an answer from a master left is void': ['any', 3],
+  'a master out of line is doubted': ['failovers in a row', 1276],
+  'holds are taken again': ['any', 2],
+  'a downgrade under way is retaken as a read': ['downgrades', 74],
+  'a retake never shortens': ['late requests', 1086],
+  'a hold that is ending removes nobody': ['late requests', 225],
+  'a removal names its hold': ['late requests', 31],
+  'a removed hold must still conflict': ['downgrades', 434],
+  'a full semaphore is overfilled': ['any', 205],
+  'an overfilled semaphore grants nothing': ['full semaphores', 99],
+  'grants wait for every member': ['any', 3],
+  'a hand-over or resume waits like a grant': ['any', 40],
+  'an absent member is dropped a grace after the change': ['any', 2],
+  'the grace has a third for a deposed master': ['any', 93],
+  'a missing roster pauses grants': ['restarts in a row', 369],
+  'a master that went unseen pauses grants': ['restarts in a row', 3182],
+  'a pause outlasts a failover': ['restarts in a row', 125],
+  'a young server pauses grants': ['restarts in a row', 117],
+  'renewals wait for stragglers': ['any', 192],
+  'the thread stays on the recovered identity': ['any', 215],
+  'the thread ignores a master left': ['any', 769],
+};
+
+const LONGEST_SEARCH = 10_000;
+
+function firstOverlap({ seed, numRuns }: { seed: number; numRuns: number }, setup: Setup) {
+  for (let offset = 0; offset < numRuns; offset++) {
+    const overlap = run(seed + offset, setup);
+    if (overlap) return overlap;
+  }
+  return undefined;
+}
+
+describe('the protocol of safeFailover', () => {
+  it(
+    'never has two conflicting holders, while holds are recovered and grants resume',
+    () => {
+      const counts: Counts = {};
+      for (const [climate, habits] of Object.entries(CLIMATES)) {
+        const overlap = firstOverlap(runs(climate === 'any' ? 200 : 25), { habits, counts });
+        expect(overlap && { climate, ...overlap }).toBeUndefined();
+      }
+      expect(Object.keys(counts)).toEqual(
+        expect.arrayContaining([
+          'restarts',
+          'lapses',
+          'hand-overs',
+          'resumes',
+          'downgrades',
+          'renewals by the thread',
+          'missing holds written again',
+          'stale holds removed',
+          'stale tickets removed',
+          'semaphores overfilled',
+        ]),
+      );
+      // Many failovers come before the last is over, so these are far from one for each process.
+      expect(counts['holds recovered']).toBeGreaterThan(counts['failovers']! / 10);
+      expect(counts['grants after a change of master']).toBeGreaterThan(counts['failovers']!);
+    },
+    TIMEOUT,
+  );
+
+  it.each(Object.entries(WITNESSES))(
+    'needs the rule that %s',
+    (rule, [climate, seed]) => {
+      const habits = CLIMATES[climate];
+      const overlap = firstOverlap({ seed, numRuns: LONGEST_SEARCH }, { habits, without: [rule as Rule] });
+      expect(overlap).toBeDefined();
+      expect(run(overlap!.seed, { habits })).toBeUndefined();
+    },
+    TIMEOUT,
+  );
+
+  it(
+    'has no two conflicting holders without its spare rules either',
+    () => expect(firstOverlap(runs(50), { without: SPARE })).toBeUndefined(),
+    TIMEOUT,
+  );
+});

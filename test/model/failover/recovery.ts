@@ -1,0 +1,62 @@
+import { type Hold, isWanted } from './hold.js';
+import { type Entry, TICKET } from './locks.js';
+import type { Master } from './master.js';
+import type { World } from './world.js';
+
+/** Each step builds a script, anew for each time that it is sent, and is given its answer. */
+export type Recovery = Generator<() => (master: Master) => unknown, void, any>;
+
+export function* recover(world: World, process: { name: number; holds: readonly Hold[] }): Recovery {
+  const look = () => (master: Master) => master.visit(process.name, false);
+  const judges = world.obeys('Redis judges the recovery');
+  // Nothing is granted to the process meanwhile, so no hold is added.
+  const holds = [...process.holds];
+  if ((yield look).open && judges) return yield* verify(world, holds);
+
+  let pending = holds.map((hold) => ({ hold, stale: [] as number[] }));
+  while (pending.length > 0) {
+    const blockers: Entry[][] = yield () => {
+      const scripts = pending.map(({ hold, stale }) => retake(world, hold, stale));
+      return (master) => scripts.map((script) => script(master));
+    };
+    const { open, members } = yield look;
+    if (open && judges) {
+      for (const hold of holds) hold.lost = true;
+      return world.count('recoveries refused');
+    }
+    pending = pending.flatMap(({ hold }, index) => {
+      const inTheWay = blockers[index]!;
+      if (inTheWay.length === 0 || !mayRemove(world, hold)) return [];
+      if (inTheWay.every((entry) => entry.process === TICKET || members.includes(entry.process)))
+        return [{ hold, stale: inTheWay.map(({ owner }) => owner) }];
+      hold.lost = true;
+      return [];
+    });
+  }
+  for (const hold of holds) if (isWanted(hold, world.now)) world.count('holds recovered');
+}
+
+/** Grants were open from the start, so a hold is worth what the master has of it. */
+function* verify(world: World, holds: Hold[]): Recovery {
+  if (holds.length === 0) return;
+  const found: (Entry | undefined)[] = yield () => (master) =>
+    holds.map(({ claim }) => master.locks.find(claim.owner));
+  holds.forEach((hold, index) => (hold.deadline = Math.min(hold.deadline, found[index]?.expires ?? 0)));
+}
+
+function mayRemove(world: World, hold: Hold) {
+  return world.obeys('a hold that is ending removes nobody') ? isWanted(hold, world.now) : !hold.lost;
+}
+
+function retake(world: World, hold: Hold, stale: number[]) {
+  const lease = hold.deadline - world.now;
+  const skipped =
+    hold.ended && !isWanted(hold, world.now) && !world.obeys('a hold that is ending is retaken');
+  if (hold.lost || lease <= 0 || skipped) return () => [];
+  const claim =
+    hold.downgradesFrom && !world.obeys('a downgrade under way is retaken as a read')
+      ? { ...hold.claim, mode: hold.downgradesFrom }
+      : hold.claim;
+  const removes = !mayRemove(world, hold) ? [] : world.obeys('a removal names its hold') ? stale : 'anyone';
+  return (master: Master) => master.locks.retake(claim, lease, removes);
+}

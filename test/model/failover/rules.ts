@@ -1,0 +1,45 @@
+/** The rules of docs/safe-failover.md, in parts that a run can leave out one by one. */
+export type Rule =
+  // 1. Join first
+  | 'replicas acknowledge a join'
+  | 'a member that was added again waits again'
+  // 2. No trust without membership
+  | 'a lapse ends all holds'
+  | 'a lapse ends what is left of holdAtLeast'
+  | 'an answer after a lapse is void'
+  // 3. Name the master
+  | 'a grant names its master'
+  | 'a renewal names its master'
+  | 'a release names its master'
+  | 'an answer from a master left is void'
+  | 'a process does not go back'
+  | 'a master out of line is doubted'
+  // 4. Recover, then check in
+  | 'holds are taken again'
+  | 'a hold that is ending is retaken'
+  | 'a downgrade under way is retaken as a read'
+  | 'a retake never shortens'
+  // 5. Remove only what must be stale
+  | 'a hold that is ending removes nobody'
+  | 'a removal names its hold'
+  | 'a removed hold must still conflict'
+  | 'a full semaphore is overfilled'
+  | 'an overfilled semaphore grants nothing'
+  // 6.
+  | 'Redis judges the recovery'
+  // 7. Wait for the others
+  | 'grants wait for every member'
+  | 'a hand-over or resume waits like a grant'
+  | 'an absent member is dropped a grace after the change'
+  | 'the grace has a third for a deposed master'
+  // 8. No roster, no knowledge
+  | 'a missing roster pauses grants'
+  | 'a master that went unseen pauses grants'
+  | 'a pause outlasts a failover'
+  | 'a young server pauses grants'
+  | 'a young server is timed from first sight'
+  // 9.
+  | 'renewals wait for stragglers'
+  // With a blocked event loop
+  | 'the thread stays on the recovered identity'
+  | 'the thread ignores a master left';
