@@ -35,6 +35,7 @@ export const CLIMATES = {
     lost: 0.05,
     late: 0,
   },
+  tickets: { ...calm, keys: 3, processes: 3, longestWork: 20, detaches: 1, lag: 25 },
   'full semaphores': { ...calm, modes: ['permit'], detaches: 0.5, handsOver: 0.3 },
   'late requests': {
     ...calm,

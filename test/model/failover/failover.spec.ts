@@ -4,17 +4,16 @@ import type { Rule } from './rules.js';
 import { run } from './run.js';
 import type { Counts, Setup } from './world.js';
 
-/** These guard against no overlap that the model has shown. docs/safe-failover.md says what they are for. */
+/** No run has needed these while the others were on. docs/safe-failover.md says what they are for. */
 const SPARE = [
-  'an answer after a lapse is void',
   'a release names its master',
   'a process does not go back',
   'a hold that is ending is retaken',
   'Redis judges the recovery',
 ] as const satisfies Rule[];
 
-/** Needed by argument, in a run too rare for the search to have met. */
-type Unshown = 'a young server is timed from first sight';
+/** Needed by argument, in runs too rare for the search to have met. */
+type Unshown = 'a young server is timed from first sight' | 'an answer after a lapse is void';
 
 /** A run that needs the rule. After a change to the model the search goes on from there, and is slow until this is updated. */
 const WITNESSES: Record<Exclude<Rule, (typeof SPARE)[number] | Unshown>, [Climate, seed: number]> = {
@@ -57,6 +56,13 @@ function firstOverlap({ seed, numRuns }: { seed: number; numRuns: number }, setu
   return undefined;
 }
 
+function expectNeeded(without: Rule[], climate: Climate, seed: number) {
+  const habits = CLIMATES[climate];
+  const overlap = firstOverlap({ seed, numRuns: LONGEST_SEARCH }, { habits, without });
+  expect(overlap).toBeDefined();
+  expect(run(overlap!.seed, { habits })).toBeUndefined();
+}
+
 describe('the protocol of safeFailover', () => {
   it(
     'never has two conflicting holders, while holds are recovered and grants resume',
@@ -89,12 +95,13 @@ describe('the protocol of safeFailover', () => {
 
   it.each(Object.entries(WITNESSES))(
     'needs the rule that %s',
-    (rule, [climate, seed]) => {
-      const habits = CLIMATES[climate];
-      const overlap = firstOverlap({ seed, numRuns: LONGEST_SEARCH }, { habits, without: [rule as Rule] });
-      expect(overlap).toBeDefined();
-      expect(run(overlap!.seed, { habits })).toBeUndefined();
-    },
+    (rule, [climate, seed]) => expectNeeded([rule as Rule], climate, seed),
+    TIMEOUT,
+  );
+
+  it(
+    'needs Redis to judge the recovery if an answer after a lapse counts',
+    () => expectNeeded(['Redis judges the recovery', 'an answer after a lapse is void'], 'any', 4840),
     TIMEOUT,
   );
 
