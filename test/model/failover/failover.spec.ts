@@ -6,6 +6,7 @@ import type { Counts, Setup } from './world.js';
 
 /** No run has needed these while the others were on. docs/safe-failover.md says what they are for. */
 const SPARE = [
+  'a member that was added again waits again',
   'a release names its master',
   'a process does not go back',
   'a hold that is ending is retaken',
@@ -18,16 +19,16 @@ type Unshown = 'a young server is timed from first sight' | 'an answer after a l
 /** A run that needs the rule. After a change to the model the search goes on from there, and is slow until this is updated. */
 const WITNESSES: Record<Exclude<Rule, (typeof SPARE)[number] | Unshown>, [Climate, seed: number]> = {
   'replicas acknowledge a join': ['any', 227],
-  'a member that was added again waits again': ['long absences', 194],
+  'a process that lapsed waits again': ['long absences', 1642],
   'a lapse ends all holds': ['any', 488],
   'a lapse ends what is left of holdAtLeast': ['long absences', 2215],
   'a grant names its master': ['any', 2],
-  'a renewal names its master': ['any', 248],
+  'a renewal names its master': ['any', 277],
   'an answer from a master left is void': ['any', 3],
   'a master out of line is doubted': ['failovers in a row', 1276],
-  'holds are taken again': ['any', 2],
+  'holds are taken again': ['any', 4],
   'a downgrade under way is retaken as a read': ['downgrades', 74],
-  'a retake never shortens': ['late requests', 1086],
+  'a retake never shortens': ['late requests', 1695],
   'a hold that is ending removes nobody': ['late requests', 225],
   'a removal names its hold': ['late requests', 31],
   'a removed hold must still conflict': ['downgrades', 434],
@@ -36,14 +37,14 @@ const WITNESSES: Record<Exclude<Rule, (typeof SPARE)[number] | Unshown>, [Climat
   'grants wait for every member': ['any', 3],
   'a hand-over or resume waits like a grant': ['any', 40],
   'an absent member is dropped a grace after the change': ['any', 2],
-  'the grace has a third for a deposed master': ['any', 93],
-  'a missing roster pauses grants': ['restarts in a row', 369],
+  'the grace has a third for a deposed master': ['any', 761],
+  'a missing roster pauses grants': ['restarts in a row', 293],
   'a master that went unseen pauses grants': ['restarts in a row', 3182],
   'a pause outlasts a failover': ['restarts in a row', 125],
   'a young server pauses grants': ['restarts in a row', 117],
   'renewals wait for stragglers': ['any', 192],
   'the thread stays on the recovered identity': ['any', 215],
-  'the thread ignores a master left': ['any', 769],
+  'the thread ignores a master left': ['any', 629],
 };
 
 const LONGEST_SEARCH = 10_000;
@@ -101,7 +102,7 @@ describe('the protocol of safeFailover', () => {
 
   it(
     'needs Redis to judge the recovery if an answer after a lapse counts',
-    () => expectNeeded(['Redis judges the recovery', 'an answer after a lapse is void'], 'any', 4840),
+    () => expectNeeded(['Redis judges the recovery', 'an answer after a lapse is void'], 'any', 13168),
     TIMEOUT,
   );
 

@@ -85,6 +85,7 @@ export class Membership {
     if (this.trustedUntil === 0 || this.live) return;
     this.trustedUntil = 0;
     this.lapses++;
+    if (this.world.obeys('a process that lapsed waits again')) this.acknowledged = 0;
     for (const hold of this.process.holds)
       if (!hold.ended || this.world.obeys('a lapse ends what is left of holdAtLeast')) hold.lost = true;
     this.world.count('lapses');
@@ -95,6 +96,8 @@ export class Membership {
     const { now } = world;
     if (!onMain && world.obeys('the thread stays on the recovered identity')) return;
     if (now < (this.left.get(found.identity) ?? 0) && world.obeys('a process does not go back')) return;
+    // Also a join that was acknowledged, but never led to a check-in in time.
+    if (!this.live && world.obeys('a process that lapsed waits again')) this.acknowledged = 0;
     if (last) this.left.set(last.identity, now + GRACE);
     const follows =
       !last || (found.predecessor ? found.predecessor === last.identity : found.runId === last.runId);

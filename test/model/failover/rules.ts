@@ -3,6 +3,7 @@ export type Rule =
   // 1. Join first
   | 'replicas acknowledge a join'
   | 'a member that was added again waits again'
+  | 'a process that lapsed waits again'
   // 2. No trust without membership
   | 'a lapse ends all holds'
   | 'a lapse ends what is left of holdAtLeast'
