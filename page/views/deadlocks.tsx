@@ -12,9 +12,10 @@ const RADIUS = 40;
 
 export function Deadlocks({ deadlocks }: { deadlocks: SuspectedDeadlock[] }): VNode {
   const more = deadlocks.slice(MOST_DRAWN);
-  const draw = ({ circle }: SuspectedDeadlock): VNode => (
-    <Deadlock key={JSON.stringify(circle.map(({ key }) => key))} circle={circle} />
-  );
+  function draw(deadlock: SuspectedDeadlock): VNode {
+    const circle = fromFirstKey(deadlock.circle);
+    return <Deadlock key={JSON.stringify(circle.map(({ key }) => key))} circle={circle} />;
+  }
   return (
     <>
       {deadlocks.slice(0, MOST_DRAWN).map(draw)}
@@ -26,6 +27,13 @@ export function Deadlocks({ deadlocks }: { deadlocks: SuspectedDeadlock[] }): VN
       )}
     </>
   );
+}
+
+/** A reading may begin a circle anywhere, and the drawing must not turn at a refresh. */
+function fromFirstKey(circle: DeadlockWait[]): DeadlockWait[] {
+  const keys = circle.map(({ key }) => key);
+  const start = keys.indexOf(keys.toSorted()[0]!);
+  return [...circle.slice(start), ...circle.slice(0, start)];
 }
 
 function Deadlock({ circle }: { circle: DeadlockWait[] }): VNode {

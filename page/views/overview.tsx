@@ -114,11 +114,12 @@ function Processes({ processes }: { processes: ReportingProcess[] }): VNode {
           <li key={clientId}>
             <div>
               <Who instance={instance} pid={pid} />
-              <small>
-                {number(holds)} held, {number(waits)} waiting{cut && ', report cut'}
-              </small>
+              <Silence owner={clientId} processes={processes} />
             </div>
-            <Silence owner={clientId} processes={processes} />
+            <small class="counts">
+              <span>{number(holds)} held</span> <span>{number(waits)} waiting</span>{' '}
+              {cut && <span>report cut</span>}
+            </small>
           </li>
         ))}
       </ul>

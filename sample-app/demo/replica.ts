@@ -1,6 +1,6 @@
 // The shop as the demo runs it: with a route that forgets the lock, and a database that can be slowed down.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Controller, Param, Post } from '@nestjs/common';
+import { ConsoleLogger, Controller, Param, Post } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import { LockService } from 'nestjs-distributed-lock';
 import { AppModule } from '../src/app.module.js';
@@ -46,6 +46,12 @@ const shop = await Test.createTestingModule({ imports: [AppModule], controllers:
 const app = shop.createNestApplication({ logger: ['warn', 'error'] }).enableShutdownHooks();
 const locks = app.get(LockService);
 locks.events$.subscribe((event) => event.type === 'skipped' && process.send?.({ skippedAt: Date.now() }));
-process.on('message', (warehouses: [string, string]) => new Trouble(locks).start(...warehouses));
+process.on('message', (warehouses: [string, string]) => {
+  // A testing module's logger drops warnings, such as those of a deadlock and a release.
+  app.useLogger(
+    new ConsoleLogger({ logLevels: ['warn', 'error'], prefix: `Replica ${process.env.REPLICA}` }),
+  );
+  new Trouble(locks).start(...warehouses);
+});
 await app.listen(0, '127.0.0.1');
 process.send?.({ url: await app.getUrl(), clientId: locks.clientId });

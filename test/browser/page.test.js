@@ -43,6 +43,10 @@ describe('the page', { concurrency: 4 }, () => {
     const page = await openPage(t, browser, url);
     const deadlock = region(page, 'Suspected deadlock');
     await deadlock.getByRole('img', { name: 'A circle of 2 waits' }).waitFor();
+    assert.deepEqual(await deadlock.getByRole('link').allTextContents(), [
+      'warehouse:north',
+      'warehouse:south',
+    ]);
     await see(region(page, 'Most awaited'), 'product:busy-teapot');
     await see(
       region(page, 'Held locks').getByRole('row', { name: /invoices:export.*exportInvoices/ }),
