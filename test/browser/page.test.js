@@ -84,12 +84,13 @@ describe('the page', { concurrency: 4 }, () => {
     await see(page, 'No long holds or waits');
 
     const unanswered = [];
+    await page.goto('about:blank');
     await page.route('**/*read=overview', (route) => unanswered.push(route));
     await page.clock.install();
-    await page.reload();
-    await see(page, 'Loading…');
-    await page.clock.runFor(10_000);
+    await page.goto(url);
     await until(() => unanswered.length > 0);
+    await page.clock.runFor(5000);
+    await see(page, 'Loading…');
     assert.equal(unanswered.length, 1, 'requests pile up');
 
     proxy.refuse();
