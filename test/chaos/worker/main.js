@@ -1,4 +1,5 @@
 import 'reflect-metadata';
+import { getPriority, setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NestFactory } from '@nestjs/core';
 import { Cluster } from 'ioredis';
@@ -13,6 +14,8 @@ import { drawBlocking, drawCall, drawResume, WORKLOAD } from './workload.js';
 const REPORT_INTERVAL = 50;
 const REST_AFTER_FAILURE = 5;
 
+// All their traffic goes through the parent's proxies, which must not wait for a core behind them.
+setPriority(Math.min(getPriority() + 5, 19));
 process.on('disconnect', () => process.exit());
 // Ctrl-C reaches the whole process group, and it is the parent that cleans up.
 process.on('SIGINT', () => {});
@@ -71,8 +74,8 @@ process.on('message', async ({ signal, finish, letter, question, probe, block })
 setInterval(report, REPORT_INTERVAL);
 
 await Promise.all(
-  Object.entries(WORKLOAD).flatMap(([kind, { callers }]) =>
-    Array.from({ length: callers }, (_, index) => loop(kind, index)),
+  Object.entries(WORKLOAD).flatMap(([kind, { callers, onlyInRounds }]) =>
+    Array.from({ length: onlyInRounds && !safeFailover ? 0 : callers }, (_, index) => loop(kind, index)),
   ),
 );
 await caller.finishDetached();

@@ -28,6 +28,12 @@ export const WORKLOAD = {
   exclusive: { callers: 6, next: (random) => ({ key: random.pick(['plain1', 'plain2']) }) },
   // Mostly free, so these go out in batches, and one fault hits many calls.
   scattered: { callers: 12, next: (random) => ({ key: `item${random.between(1, 64)}` }) },
+  // Cheap grants, to make up for the time that the schedule for `safeFailover` spends in pauses.
+  uncontended: {
+    callers: 32,
+    onlyInRounds: true,
+    next: (random) => ({ key: `spare${random.between(1, 2000)}` }),
+  },
   fair: { callers: 4, next: () => ({ ...rotating('fair'), mode: 'fair' }) },
   'read/write': {
     callers: 8,
