@@ -5,7 +5,8 @@
 --         The actions are "check", "vouch" (a check by one who knows that grants were open on that identity),
 --         "leave", and "try", which writes nothing
 -- Reply:  identity, state, the longest time until grants open, how many members are awaited, when this one joined,
---         the number of connected replicas, the other members, the run_id, and the predecessor if there is one
+--         the number of connected replicas, the other members, the time since the identity was first seen, the run_id,
+--         and the predecessor if there is one
 --- @include "includes/clock"
 --- @include "includes/identity"
 
@@ -33,7 +34,7 @@ for i = 1, #entries, 2 do
   into[entries[i]] = entries[i + 1]
 end
 if action == 'try' then
-  return { id, 'members', 0, 0, '', replicas, {}, run }
+  return { id, 'members', 0, 0, '', replicas, {}, 0, run }
 end
 -- Also when there is nothing to remove: a server that is out of memory lets a script go on after this.
 redis.call('HDEL', roster, action == 'leave' and field or '')
@@ -96,4 +97,4 @@ if disagrees then
   return redis.error_reply('LEASE ' .. agreed)
 end
 local opens_at = math.max(closed, awaited > 0 and since + grace_of(lease) or 0)
-return { id, state, math.max(opens_at - now, 0), awaited, joined_at, replicas, names, run, predecessor }
+return { id, state, math.max(opens_at - now, 0), awaited, joined_at, replicas, names, now - since, run, predecessor }

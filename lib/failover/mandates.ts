@@ -35,21 +35,22 @@ export class MandateBook {
   update(seats: readonly Seat[]): void {
     let changed = false;
     for (const [seat, { term, place, joinedAt, times }] of this.bySeat) {
-      if (seat.member) seat.lapsesAt = Math.max(seat.lapsesAt, loadTime(times, KEPT_UNTIL));
+      if (seat.joinedAt) seat.lapsesAt = Math.max(seat.lapsesAt, loadTime(times, KEPT_UNTIL));
       if (seats.includes(seat) && term === seat.term && place === seat.place && joinedAt === seat.joinedAt)
         continue;
       storeTime(times, RENEWS_FROM, Infinity);
       changed = this.bySeat.delete(seat);
     }
     for (const seat of seats.filter(({ checkedIn }) => checkedIn)) {
-      const { place, identity, joinedAt, term } = seat;
+      const { place, joinedAt, term } = seat;
+      const { identity, settledAt } = seat.stay!;
       if (!this.bySeat.has(seat)) {
         const times = new BigInt64Array(new SharedArrayBuffer(24));
-        this.bySeat.set(seat, { place, identity: identity!, joinedAt: joinedAt!, term, times });
+        this.bySeat.set(seat, { place, identity, joinedAt: joinedAt!, term, times });
         changed = true;
       }
       const { times } = this.bySeat.get(seat)!;
-      storeTime(times, RENEWS_FROM, seat.stage >= SETTLED ? 0 : seat.settledAt);
+      storeTime(times, RENEWS_FROM, seat.stage >= SETTLED ? 0 : settledAt);
       storeTime(times, LAPSES_AT, seat.lapsesAt);
     }
     if (changed) this.publish({ settings: this.settings, list: [...this.bySeat.values()] });

@@ -27,6 +27,8 @@ const PERMITS_AT_ONCE = 1024;
 export class Recovery {
   /** Others may have had their keys since, so they are not taken again, even if only a remainder is left. */
   readonly forfeited = new WeakMap<object, LockLostReason>();
+  /** The stay on which each was written last, so that a recovery that fails goes on where it was. */
+  private readonly written = new WeakMap<Hold, object>();
 
   constructor(
     private readonly holds: Holds,
@@ -35,10 +37,11 @@ export class Recovery {
   ) {}
 
   /** `look` reads the roster, and rejects unless grants are still closed on the same master. */
-  async run(affects: Affects, look: () => Promise<RosterView>): Promise<void> {
-    let pending = this.stored(affects).map((hold): Retake => ({ hold, inTheWay: [] }));
-    while (pending.length > 0) {
-      const blocked = await this.retakeAll(pending);
+  async run(affects: Affects, stay: object, look: () => Promise<RosterView>): Promise<void> {
+    const missing = this.stored(affects).filter((hold) => this.written.get(hold) !== stay);
+    let pending = missing.map((hold): Retake => ({ hold, inTheWay: [] }));
+    do {
+      const blocked = await this.retakeAll(pending, stay);
       // Only now: whoever has retaken a hold so far has joined the roster before.
       const members = new Set([this.process, ...(await look()).members]);
       pending = blocked.filter(({ hold, inTheWay }) => {
@@ -52,7 +55,7 @@ export class Recovery {
         else hold.expiresAt = Math.min(hold.expiresAt, real.now());
         return false;
       });
-    }
+    } while (pending.length > 0);
   }
 
   forfeit(affects: Affects, reason: LockLostReason): void {
@@ -72,7 +75,7 @@ export class Recovery {
   }
 
   /** Gives those that found somebody in their way. */
-  private async retakeAll(retakes: Retake[]): Promise<Retake[]> {
+  private async retakeAll(retakes: Retake[], stay: object): Promise<Retake[]> {
     const blocked: Retake[] = [];
     for (let next = 0; next < retakes.length;) {
       const sent: Promise<void>[] = [];
@@ -82,6 +85,7 @@ export class Recovery {
         const note = (answer: RetakeAnswer): void => {
           if (answer.type === 'answered') {
             if (answer.inTheWay.length > 0) blocked.push({ hold, inTheWay: answer.inTheWay });
+            else this.written.set(hold, stay);
           } else if (answer.error.fault === 'misuse') this.giveUp(hold);
           else throw answer.error;
         };

@@ -1,6 +1,7 @@
 import type { Redis } from 'ioredis';
 import { messageOf } from '../common/errors.js';
 import type { Connection } from '../store/redis/connection/connection.js';
+import { within } from '../store/redis/connection/delay.js';
 import { closedFault, isPassing, isReply, replyFault, withoutArguments } from '../store/redis/faults.js';
 import { tagFor } from '../store/redis/key-slot.js';
 import { SCRIPTS } from '../store/redis/scripts.js';
@@ -19,8 +20,12 @@ export interface RosterView {
   readonly replicas: number;
   /** But for this process. */
   readonly members: readonly string[];
+  /** How long ago the identity was first seen. */
+  readonly age: number;
   readonly run: string;
   readonly predecessor: string | undefined;
+  /** The slot of the roster that has answered. */
+  readonly slot: number;
 }
 
 export interface RosterSettings {
@@ -30,14 +35,21 @@ export interface RosterSettings {
   readonly storeTimeout: number;
 }
 
-/** A master, and the lowest of its slots. */
+/** A master, its highest slot, and the next one, which stands in while that migrates. */
 export interface Place {
   readonly address: string;
   readonly slot: number;
+  readonly spare?: number;
+}
+
+/** The identity on which a process has recovered, and the slot of the roster that told it that grants are open there. */
+export interface Standing {
+  readonly identity: string;
+  readonly openIn?: number;
 }
 
 type Action = 'check' | 'vouch' | 'leave' | 'try';
-type Reply = [string, RosterView['state'], number, number, string, number, string[], string, string?];
+type Reply = [string, RosterView['state'], number, number, string, number, string[], number, string, string?];
 
 // WAIT holds up its connection.
 const LONGEST_WAIT = 500;
@@ -49,34 +61,40 @@ export class Rosters {
     readonly settings: RosterSettings,
   ) {}
 
-  /** Without the master's identity it only looks, though it does join. */
-  checkIn(place: Place, identity = '-', action: Action = 'check'): Promise<RosterView> {
-    return this.ask(place, async (node) => viewOf(await this.run(node, place, action, identity)));
-  }
-
-  /** Checks in, and resolves only once that many replicas have the roster as it is now. */
-  confirm(place: Place, identity: string, replicas: number): Promise<RosterView> {
-    return this.ask(place, async (node) => {
+  /**
+   * Without a standing it only looks, though it does join.
+   * With `replicas`, it resolves only once that many have the roster as it is now.
+   */
+  checkIn(place: Place, standing?: Standing, replicas = 0): Promise<RosterView> {
+    return this.ask(place, async (node, slot) => {
+      const { identity, openIn = slot } = standing ?? {};
+      const action = openIn === slot ? 'check' : 'vouch';
       // Together, as WAIT covers only what was written through its own socket.
       const [reply, wait] = await Promise.allSettled([
-        this.run(node, place, 'check', identity),
-        this.wait(node, replicas),
+        this.run(node, slot, action, identity),
+        replicas > 0 && this.wait(node, replicas),
       ]);
+      if (reply.status === 'rejected' && (isReply(reply.reason) || wait.status !== 'rejected'))
+        throw reply.reason;
       if (wait.status === 'rejected') throw wait.reason;
-      if (reply.status === 'rejected') throw reply.reason;
-      return viewOf(reply.value);
+      return viewOf((reply as PromiseFulfilledResult<unknown>).value, slot);
     });
   }
 
   async leave(place: Place): Promise<void> {
-    await this.ask(place, (node) => this.run(node, place, 'leave', '-'));
+    await this.ask(place, (node, slot) => this.run(node, slot, 'leave'));
   }
 
   /** Tries all that a check-in needs, but for its writes. */
   rehearse(place: Place): Promise<void> {
-    return this.ask(place, async (node) => {
-      if (viewOf(await this.run(node, place, 'try', '-')).replicas > 0) await this.wait(node, 0);
+    return this.ask(place, async (node, slot) => {
+      if (viewOf(await this.run(node, slot, 'try'), slot).replicas > 0) await this.wait(node, 0);
     });
+  }
+
+  /** Whether the roster is still where the place says, by this connection's own map. */
+  isCurrent({ address, slot }: Place): boolean {
+    return this.connection.slotOwners.lastIndexOf(address) === slot;
   }
 
   /** The connection leads to a master that has been replaced. */
@@ -96,23 +114,32 @@ export class Rosters {
     if (count < replicas) throw lack(`only ${count} of ${replicas} acknowledged that within ${timeout} ms`);
   }
 
-  private run(node: Redis, { slot }: Place, action: Action, identity: string): Promise<unknown> {
+  private run(node: Redis, slot: number, action: Action, identity = '-'): Promise<unknown> {
     const { prefix, process, lease } = this.settings;
     const key = `redisson_lock_roster:${this.connection.clustered ? `{${tagFor(slot)}}` : ''}${prefix}`;
     return node.call('eval', SCRIPTS.roster.source, 1, key, action, process, lease, identity);
   }
 
-  /** Straight to the node: a redirection would lead to another master's identity. */
-  private async ask<T>(place: Place, question: (node: Redis) => Promise<T>): Promise<T> {
-    const { connection } = this;
+  /** Over the socket that the locks use, and straight to the node: a redirection would lead to another master's identity. */
+  private async ask<T>(place: Place, question: (node: Redis, slot: number) => Promise<T>): Promise<T> {
+    const { connection, settings } = this;
+    const { address, slot, spare } = place;
     if (connection.endpoint.servers.size > 1)
       throw unfit('this endpoint spreads keys over several servers, and hides which of them has failed over');
+    const node = connection.reaches(address) ? connection.nodeAt(address) : undefined;
+    if (!node)
+      throw connection.faultAt(slot) ?? new StoreError('not connected to Redis yet', 'transient', false);
+    const answer = question(node, slot).catch((error: unknown) =>
+      spare !== undefined && messageOf(error).startsWith('ASK ')
+        ? question(node, spare)
+        : Promise.reject(error),
+    );
     try {
-      return await connection.ask(place.address, question);
+      return await within(settings.storeTimeout, answer, () => StoreError.timedOut(settings.storeTimeout));
     } catch (error) {
       const fault = this.faultOf(error, place);
       const silent = error instanceof StoreError && error.outage;
-      if (silent || fault.message.includes('READONLY')) connection.reset(place.slot);
+      if (silent || fault.message.includes('READONLY')) connection.reset(slot);
       else connection.refreshSlots();
       throw fault;
     }
@@ -139,8 +166,9 @@ function unfit(reason: string, cause?: unknown): StoreError {
   return new StoreError(`safeFailover cannot work here: ${reason}`, 'refused', false, cause);
 }
 
-function viewOf(reply: unknown): RosterView {
-  const [identity, state, opensIn, awaited, joinedAt, replicas, members, run, predecessor] = reply as Reply;
+function viewOf(reply: unknown, slot: number): RosterView {
+  const [identity, state, opensIn, awaited, joinedAt, replicas, members, age, run, predecessor] =
+    reply as Reply;
   return {
     identity,
     state,
@@ -149,7 +177,9 @@ function viewOf(reply: unknown): RosterView {
     joinedAt,
     replicas,
     members,
+    age,
     run,
     predecessor: predecessor ?? undefined,
+    slot,
   };
 }

@@ -6,15 +6,17 @@ import type { Membership } from '../watchdog/membership.js';
 import type { Batcher } from '../store/redis/batcher.js';
 import type { Connection } from '../store/redis/connection/connection.js';
 import { after } from '../store/redis/connection/delay.js';
-import type { Guard, Hindrance, Pass, Stage } from '../store/redis/guard.js';
+import { type Guard, type Hindrance, OPEN, type Pass, type Stage } from '../store/redis/guard.js';
 import type { RedisStore } from '../store/redis/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import { seal } from './guarded-scripts.js';
 import { MandateBook, type Mandates } from './mandates.js';
+import { pauseError } from './pause.js';
+import { PauseLog } from './pause-log.js';
 import { Recovery } from './recovery.js';
 import { Rosters, type RosterSettings, type RosterView } from './roster.js';
 import { Seat, type SeatContext } from './seat.js';
-import { shardsOf } from './shards.js';
+import { placesOf, successions } from './shards.js';
 
 const SLOWEST_LOOK = 1000;
 
@@ -27,6 +29,9 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   private readonly connection: Connection;
   private readonly recovery: Recovery;
   private readonly mandates: MandateBook;
+  private readonly pauseLog: PauseLog;
+  /** What the batches that were held back last met. */
+  private standings = '';
   private seats: Seat[] = [];
   private bySlot: (Seat | undefined)[] = [];
   /** What `bySlot` was made from. */
@@ -36,10 +41,10 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   private closed = false;
 
   constructor(
-    store: RedisStore,
+    private readonly store: RedisStore,
     private readonly holds: Holds,
     settings: Omit<RosterSettings, 'prefix'>,
-    readonly log: Log,
+    log: Log,
     toThread: (mandates: Mandates) => void,
   ) {
     // Well within the third of a lease for which a deposed master may be used.
@@ -49,19 +54,22 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     this.rosters = new Rosters(connection, { ...settings, prefix: batcher.layout.names.prefix });
     this.recovery = new Recovery(holds, batcher, settings.process);
     this.mandates = new MandateBook(this.rosters.settings, toThread);
+    this.pauseLog = new PauseLog(log);
     store.guardBy(this);
     connection.listen({ onReady: () => this.checkAll(), onMoved: () => this.layOut() });
   }
 
   get pause(): string | undefined {
-    return this.seats.map((seat) => seat.pause).find(Boolean)?.message;
+    const closed = this.seats.map((seat) => seat.closed).find(Boolean);
+    return closed && pauseError(closed).message;
   }
 
   admit(slot: number, stage: Stage, redirected: boolean): Pass | Hindrance {
     this.layOut();
     this.enforce(real.now());
     const seat = this.bySlot[slot];
-    if (!seat) return { type: 'wait', error: new StoreError('no master has its slot', 'transient', false) };
+    if (!seat)
+      return { type: 'wait', error: () => new StoreError('no master has its slot', 'transient', false) };
     if (seat.stage < stage) return seat.hindrance(stage);
     const { term } = seat;
     const welcome = redirected ? this.seats.filter((other) => other.stage >= stage) : [seat];
@@ -69,7 +77,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
       this.enforce(real.now());
       return seat.term === term;
     };
-    return { type: 'pass', seal, identities: welcome.map(({ identity }) => identity).join(' '), valid };
+    return { type: 'pass', seal, identities: welcome.map(({ stay }) => stay!.identity).join(' '), valid };
   }
 
   onOtherMaster(slot: number): void {
@@ -83,7 +91,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   }
 
   async leave(): Promise<void> {
-    const seats = this.seats.filter(({ identity }) => identity);
+    const seats = this.seats.filter(({ stay }) => stay);
     this.close();
     await Promise.allSettled(seats.map(({ place }) => this.rosters.leave(place)));
   }
@@ -95,7 +103,7 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   }
 
   recover(seat: Seat, look: () => Promise<RosterView>): Promise<void> {
-    return this.recovery.run(this.keysOf(seat), look);
+    return this.recovery.run(this.keysOf(seat), seat.stay!, look);
   }
 
   forfeit(seat: Seat, reason: LockLostReason): void {
@@ -113,14 +121,26 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   }
 
   onChange(): void {
-    this.mandates.update(this.seats);
-    this.nextLapse = Math.min(...this.seats.map(({ lapsesAt }) => lapsesAt));
+    const { seats } = this;
+    const time = real.now();
+    this.mandates.update(seats);
+    this.nextLapse = Math.min(...seats.map(({ lapsesAt }) => lapsesAt));
     real.clearTimeout(this.timer);
-    if (this.closed || this.nextLapse === Infinity) return;
-    this.timer = after(this.nextLapse - real.now(), () => {
+    if (this.closed) return;
+    const settling = seats.map(({ stay }) => stay?.settledAt ?? 0).filter((at) => at > time);
+    this.timer = after(Math.min(this.nextLapse, ...settling) - time, () => {
       this.enforce(real.now());
       this.onChange();
     });
+    const standings = seats.map((seat) => [seat.place.slot, seat.stage, seat.hindrance(OPEN).type]).join();
+    // Not in the midst of a lapse, or of a batch's own sending.
+    if (standings !== this.standings) void Promise.resolve().then(() => this.onNewStandings());
+    this.standings = standings;
+  }
+
+  private onNewStandings(): void {
+    this.store.wake();
+    for (const seat of this.seats) this.pauseLog.note(seat);
   }
 
   private enforce(time: number): void {
@@ -145,17 +165,17 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     const { slotOwners: owners, ready } = this.connection;
     if (owners === this.owners || !ready || this.closed) return;
     this.owners = owners;
-    const seats = new Map<string | undefined, Seat>();
-    const shards = shardsOf(owners, this.bySlot);
-    for (const { former, ...place } of shards) seats.set(place.address, former ?? new Seat(this, place));
-    const before = this.seats;
+    const seats = successions(owners, this.bySlot);
+    const places = placesOf(owners);
+    const fresh = places.filter(({ address }) => !seats.has(address)).map((place) => new Seat(this, place));
+    for (const seat of fresh) seats.set(seat.place.address, seat);
+    for (const seat of this.seats) if (![...seats.values()].includes(seat)) seat.close();
     this.seats = [...seats.values()];
     this.bySlot = owners.map((address) => seats.get(address));
-    for (const seat of before) if (!this.seats.includes(seat)) seat.close();
-    for (const { former, ...place } of shards) {
-      if (former) former.moveTo(place);
-      else seats.get(place.address)!.checkSoon();
-    }
+    for (const place of places) seats.get(place.address)!.moveTo(place);
+    for (const seat of fresh) seat.checkSoon();
+    // The slots of a batch that was held back may have another seat now.
+    this.standings = '';
     this.onChange();
   }
 }

@@ -1,34 +1,31 @@
 import type { Place } from './roster.js';
 
-export interface Shard<T> extends Place {
-  /** What stood for it before. */
-  readonly former: T | undefined;
+type Owners = readonly (string | undefined)[];
+
+/** The masters among the `owners` of all slots. */
+export function placesOf(owners: Owners): Place[] {
+  const places = new Map<string, { address: string; slot: number; spare?: number }>();
+  owners.forEach((address, slot) => {
+    if (address !== undefined) places.set(address, { address, slot, spare: places.get(address)?.slot });
+  });
+  return [...places.values()];
 }
 
-/**
- * The masters among the `owners` of all slots. A shard is known by its slots, as its address changes in a failover:
- * each takes over from the one with which it has the most in common.
- */
-export function shardsOf<T>(
-  owners: readonly (string | undefined)[],
+/** For each master, what stood for it `before`: that of its address, or else of a deposed master whose slots it has. */
+export function successions<T extends { readonly place: Place }>(
+  owners: Owners,
   before: readonly (T | undefined)[],
-): Shard<T>[] {
-  const masters = new Map<string, { slot: number; common: Map<T, number> }>();
-  owners.forEach((address, slot) => {
-    if (address === undefined) return;
-    if (!masters.has(address)) masters.set(address, { slot, common: new Map() });
-    const [{ common }, former] = [masters.get(address)!, before[slot]];
-    if (former) common.set(former, (common.get(former) ?? 0) + 1);
-  });
-  const pairs = [...masters].flatMap(([address, { common }]) =>
-    [...common].map(([former, count]) => ({ address, former, count })),
-  );
-  const formers = new Map<string, T>();
-  const taken = new Set<T>();
-  for (const { address, former } of pairs.sort((a, b) => b.count - a.count)) {
-    if (formers.has(address) || taken.has(former)) continue;
-    formers.set(address, former);
-    taken.add(former);
+): Map<string | undefined, T> {
+  const masters = new Set(owners);
+  const formers = new Map<string | undefined, T>();
+  const deposed = new Set<T | undefined>();
+  for (const former of new Set(before)) {
+    if (former && masters.has(former.place.address)) formers.set(former.place.address, former);
+    else if (former) deposed.add(former);
   }
-  return [...masters].map(([address, { slot }]) => ({ address, slot, former: formers.get(address) }));
+  owners.forEach((address, slot) => {
+    if (address !== undefined && !formers.has(address) && deposed.delete(before[slot]))
+      formers.set(address, before[slot]!);
+  });
+  return formers;
 }

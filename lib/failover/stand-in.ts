@@ -1,7 +1,7 @@
 import { real } from '../common/clock.js';
 import { loadTime, storeTime } from '../common/shared-time.js';
-import type { Connection } from '../store/redis/connection/connection.js';
 import type { Guard, Hindrance, Pass } from '../store/redis/guard.js';
+import type { RedisStore } from '../store/redis/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { seal } from './guarded-scripts.js';
@@ -20,7 +20,7 @@ const SLOWEST_LOOK = 500;
 
 const NO_MANDATE: Hindrance = {
   type: 'wait',
-  error: new StoreError('safeFailover has yet to check in on this master', 'transient', false),
+  error: () => new StoreError('safeFailover has yet to check in on this master', 'transient', false),
 };
 
 const lapseOf = ({ times }: Mandate): number =>
@@ -33,11 +33,11 @@ export class StandIn implements Guard {
   private readonly checking = new Set<Mandate>();
 
   constructor(
-    connection: Connection,
+    private readonly store: RedisStore,
     public mandates: Mandates,
     private readonly main: MainThread,
   ) {
-    this.rosters = new Rosters(connection, mandates.settings);
+    this.rosters = new Rosters(store.renewalConnection, mandates.settings);
     real.setInterval(() => this.look(), Math.min(mandates.settings.lease / LOOKS_PER_LEASE, SLOWEST_LOOK));
   }
 
@@ -54,12 +54,15 @@ export class StandIn implements Guard {
   onOtherMaster(): void {}
 
   private look(): void {
+    this.store.wake();
     if (!this.main.standingIn) return;
     const time = this.main.now();
     for (const mandate of this.mandates.list) {
       const left = lapseOf(mandate) - time;
       const due = left > 0 && left < (this.mandates.settings.lease * 2) / 3;
-      if (due && loadTime(mandate.times, RENEWS_FROM) < Infinity && !this.checking.has(mandate))
+      const revoked = loadTime(mandate.times, RENEWS_FROM) === Infinity;
+      // Nobody waits for a member of a roster that a migration has replaced.
+      if (due && !revoked && !this.checking.has(mandate) && this.rosters.isCurrent(mandate.place))
         void this.checkIn(mandate, time);
     }
   }
@@ -67,7 +70,7 @@ export class StandIn implements Guard {
   private async checkIn(mandate: Mandate, sentAt: number): Promise<void> {
     const { place, identity, joinedAt, times } = mandate;
     this.checking.add(mandate);
-    const view = await this.rosters.checkIn(place, identity).catch(() => undefined);
+    const view = await this.rosters.checkIn(place, { identity }).catch(() => undefined);
     this.checking.delete(mandate);
     // A membership that has lapsed stays lapsed, whether or not the main thread has looked.
     if (view?.identity === identity && view.joinedAt === joinedAt && this.main.now() < lapseOf(mandate))

@@ -1,7 +1,7 @@
 import { messageOf } from '../common/errors.js';
 import type { RedisStore } from '../store/redis/redis-store.js';
 import { Rosters } from './roster.js';
-import { shardsOf } from './shards.js';
+import { placesOf } from './shards.js';
 
 /** Why `safeFailover` cannot work on the store's endpoint, if it cannot. It writes nothing. */
 export async function safeFailoverObstacle(store: RedisStore): Promise<string | undefined> {
@@ -11,7 +11,7 @@ export async function safeFailoverObstacle(store: RedisStore): Promise<string | 
   const settings = { prefix: layout.names.prefix, process: '', lease: 0, storeTimeout: timeout };
   const rosters = new Rosters(connection, settings);
   try {
-    const shards = shardsOf(connection.slotOwners, []);
+    const shards = placesOf(connection.slotOwners);
     await Promise.all(shards.map((place) => rosters.rehearse(place)));
     return shards.length > 0 ? undefined : 'no master was found';
   } catch (error) {

@@ -7,7 +7,14 @@ import { type LockError, LockUnavailableError, LockUsageError } from '../common/
 export type Fault = 'transient' | 'refused' | 'misuse' | 'disagreement';
 
 /** The cause of an error from a store that is well, but grants nothing for now. */
-export class Pause extends Error {}
+export class Pause extends Error {
+  constructor(
+    message: string,
+    readonly retryIn: number,
+  ) {
+    super(message);
+  }
+}
 
 const outageErrors = new WeakSet<object>();
 

@@ -23,7 +23,7 @@ const store = new RedisStore(fromPlain(setup.client), settings, new TimingWheel(
 const renewer = new Renewer(store, setup, (slot) => tell({ type: 'vacated', slot }));
 store.holder = renewer;
 const connection = store.renewalConnection;
-const standIn = setup.mandates && new StandIn(connection, setup.mandates, renewer);
+const standIn = setup.mandates && new StandIn(store, setup.mandates, renewer);
 if (standIn) store.guardBy(standIn);
 
 let { secrets } = setup;

@@ -11,7 +11,7 @@ import {
   type RedeemAnswer,
 } from '../store/answers.js';
 import type { Attempt, Claim } from '../store/lock-store.js';
-import { StoreError } from '../store/store-error.js';
+import type { StoreError } from '../store/store-error.js';
 import { lateGrant } from '../waiting/acquisition.js';
 import { type Caller, Wait } from '../waiting/wait.js';
 import { deadlineOf } from '../watchdog/lease.js';
@@ -30,7 +30,6 @@ interface Taken {
   readonly type: 'taken';
   readonly sentAt: number;
   readonly lease: number;
-  readonly era: number | undefined;
   readonly grants: Granted[];
 }
 
@@ -52,6 +51,8 @@ export class Redemption extends Wait<Redeemer> {
   private limit = Infinity;
   private keepUntil: number | undefined = undefined;
   private failure: StoreError | undefined = undefined;
+  /** The membership's, when the first key was granted. */
+  private era: number | undefined = undefined;
 
   /** `bearer` is the ticket's name in the store. */
   constructor(
@@ -86,7 +87,6 @@ export class Redemption extends Wait<Redeemer> {
     const refusal = this.timesKnown ? undefined : await this.learnTimes();
     if (refusal || this.over) return refusal ?? { type: 'not-held', repeated: false };
     const sentAt = this.wheel.now();
-    const era = this.context.holds.membership?.era;
     const wanted = Math.min(this.caller.lease, this.caller.options.maxHoldTime);
     const kept = Math.max(wanted, (this.keepUntil ?? sentAt) - sentAt);
     const lease = Math.max(Math.ceil(Math.min(kept, this.limit - sentAt)), 1);
@@ -97,7 +97,7 @@ export class Redemption extends Wait<Redeemer> {
     if (first.type !== 'granted') return first;
     const others = await Promise.all(this.claims.slice(1).map((claim) => this.take(claim, lease)));
     const refused = others.find((answer) => answer.type !== 'granted');
-    return refused ?? { type: 'taken', sentAt, lease, era, grants: [first, ...(others as Granted[])] };
+    return refused ?? { type: 'taken', sentAt, lease, grants: [first, ...(others as Granted[])] };
   }
 
   /** A step of its own, as the ticket's expiry is gone once a resume has run, though its reply may be lost. */
@@ -117,7 +117,10 @@ export class Redemption extends Wait<Redeemer> {
 
   private take(claim: Claim, lease: number): Promise<RedeemAnswer> {
     return new Promise((resolve) =>
-      this.context.store.redeem(this.bearer, this.attempt(claim, lease), resolve),
+      this.context.store.redeem(this.bearer, this.attempt(claim, lease), (answer) => {
+        if (claim === this.claims[0]) this.era = this.context.holds.membership?.era;
+        resolve(answer);
+      }),
     );
   }
 
@@ -149,12 +152,11 @@ export class Redemption extends Wait<Redeemer> {
     );
   }
 
-  private admit({ sentAt, lease, era, grants }: Taken): void {
+  private admit({ sentAt, lease, grants }: Taken): void {
     if (this.wheel.now() >= deadlineOf(sentAt, lease)) return this.retry(lateGrant(lease));
     const { holds } = this.context;
     // The keys that were granted first were no holds yet, so nothing has taken them again on a new master.
-    if (era !== holds.membership?.era)
-      return this.retry(new StoreError('the master changed during the resume', 'transient', true));
+    if (this.era !== holds.membership?.era) return this.start();
     const { options } = this.caller;
     const terms = { ...options, maxHoldTime: Math.min(options.maxHoldTime, this.limit - sentAt) };
     const taken = this.claims.map((claim, at) => {

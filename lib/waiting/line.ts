@@ -15,7 +15,7 @@ import type {
   Watch,
   WatchListener,
 } from '../store/lock-store.js';
-import type { StoreError } from '../store/store-error.js';
+import { Pause, type StoreError } from '../store/store-error.js';
 import { Rivalry } from './rivalry.js';
 import type { WaitState } from './wait.js';
 
@@ -167,7 +167,8 @@ export class Line implements Timed, WatchListener {
   }
 
   onFailure(waiter: Waiter): void {
-    if (waiter === this.queue.first) this.sleep(RETRY_DELAY);
+    const cause = this.failure?.cause;
+    if (waiter === this.queue.first) this.sleep(cause instanceof Pause ? cause.retryIn : RETRY_DELAY);
   }
 
   startPolling(): void {

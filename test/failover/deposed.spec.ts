@@ -1,6 +1,7 @@
 // A master that has been replaced may go on answering, and a connection may outlive it.
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { probe } from '../../lib/engine/operations.js';
 import { startRedis, startReplica } from '../../tooling/redis/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { aborted, failure, track, until } from '../support/async.js';
@@ -89,7 +90,22 @@ describeWithBinary('a process', () => {
     await until(
       async () => (await stranger.admin.hkeys(ROSTER)).filter((field) => field[0] === '@').length === 2,
     );
-    expect((await failure(locks.acquire('a', { waitTime: 300 }))).code).toBe('LOCK_UNAVAILABLE');
+    await until(async () => /paused grants .* in doubt/.test((await failure(locks.tryAcquire('a'))).message));
+    await probe(locks.engine);
+  });
+
+  it('checks in over the socket that its locks use, also behind what may be a proxy', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { locks } = await startMember(server.url, [server], { batchAcrossKeys: false });
+    const monitor = await server.admin.monitor();
+    const sources = { lock: new Set(), roster: new Set() };
+    monitor.on('monitor', (_, args: string[], source: string) => {
+      if (source !== 'lua' && args[3] === ROSTER) sources.roster.add(source);
+      if (source !== 'lua' && args[3] === 'lock:a') sources.lock.add(source);
+    });
+    await locks.withLock('a', () => {});
+    await until(() => sources.lock.size > 0 && sources.roster.size > 0).finally(() => monitor.disconnect());
+    expect(sources.roster).toEqual(sources.lock);
   });
 
   it('does not believe in a grant that arrives after its membership has lapsed', async () => {

@@ -9,7 +9,7 @@ import {
 import { startLocks, startReplicaApp } from '../support/apps.js';
 import { failure, uniqueKey, until } from '../support/async.js';
 import { describeWithBinary, sharedServer, stopAfterTest, times } from '../support/faults.js';
-import { ROSTER, startMember, untilGranting } from './support.js';
+import { LEASE, ROSTER, startMember, untilGranting } from './support.js';
 
 async function startRefusing(command: string) {
   const server = await startRedis();
@@ -78,6 +78,14 @@ describeWithBinary('it works', () => {
     expect(await locks.withLock('a', (lock) => lock.fencingToken, { fencing: true })).toBeGreaterThan(0);
   });
 
+  it('for a resume that is the first call of its process, and does not wait', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { locks } = await startMember(server.url, [server]);
+    const ticket = await (await locks.acquire('a')).detach('1m');
+    const fresh = await startLocks({ redis: server.url, safeFailover: LEASE });
+    expect((await fresh.resume(ticket, { waitTime: 0 })).held).toBe(true);
+  });
+
   it('with replicas', async () => {
     const server = await stopAfterTest(startRedis());
     const replica = await stopAfterTest(startReplica(server));
@@ -107,18 +115,28 @@ describeWithBinary('on a Cluster', () => {
     await lock.release();
   });
 
-  it("nothing pauses when a roster's own slot migrates, and each master has a roster again", async () => {
+  it("nothing pauses when a roster's own slot migrates, however slowly, and each master has a roster again", async () => {
     const { locks, logs } = await start();
     const held = await Promise.all(times(20, (at) => locks.acquire(`held:${at}`)));
     const masters = await cluster.masters();
     const [roster] = await cluster.nodes[0].admin.keys('redisson_lock_roster:*');
     logs.length = 0;
-    await cluster.migrateSlot(roster);
+    await cluster.migrateSlot(roster, {
+      async during(stage) {
+        if (stage !== 'after') return;
+        const { admin } = cluster.nodes[0];
+        const [spare] = await until(
+          async () =>
+            (await admin.keys('redisson_lock_roster:*')).length > 0 && admin.keys('redisson_lock_roster:*'),
+        );
+        expect(await admin.hget(spare, 'state')).toBe('open');
+      },
+    });
     const isCurrent = async ({ admin }) => {
       const identity = /master_replid:(\w{16})/.exec(await admin.info('replication'))![1];
       const rosters = await admin.keys('redisson_lock_roster:*');
       const all = await Promise.all(rosters.map((key) => admin.hgetall(key)));
-      return all.length > 0 && all.every(({ id, state }) => id === identity && state === 'open');
+      return all.some(({ id, state }) => id === identity && state === 'open');
     };
     await until(async () => (await Promise.all(masters.map(isCurrent))).every(Boolean));
     await untilGranting(locks);

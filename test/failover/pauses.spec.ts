@@ -1,4 +1,5 @@
 import { LockUnavailableError } from '../../lib/index.js';
+import { OPEN } from '../../lib/store/redis/guard.js';
 import { startRedis, startReplica } from '../../tooling/redis/index.js';
 import { MODES } from '../contract/backends.js';
 import { startReplicaApp } from '../support/apps.js';
@@ -147,6 +148,35 @@ describeWithBinary('a new identity', () => {
     await untilGranting(rival);
     expect(await rival.tryAcquire('a')).toBeNull();
     expect(lock.held).toBe(true);
+  });
+
+  it('is no outage while locks are still being taken again, so nothing is bypassed', async () => {
+    const { server, holder, proxy } = await startOnServer({ safeFailover: '10m', storeTimeout: 1000 });
+    await holder.acquire('held', { leaseTime: '10m' });
+    const [seat] = (holder.engine.holds.membership as any).seats;
+    proxy.refuse();
+    await server.restart();
+    seat.checkSoon();
+    await until(() => seat.fault?.outage);
+    proxy.restore();
+    await proxy.holdNextRequest((request) => request.includes('lock:held') && request.includes('exclusive'));
+    expect(seat.hindrance(OPEN).error()).toMatchObject({
+      outage: false,
+      message: expect.stringContaining('paused'),
+    });
+  });
+
+  it('lets a holder that comes late renew at once, as the stragglers have had their time', async () => {
+    const { server, holder, proxy } = await startOnServer({ safeFailover: '10m' });
+    const lock = await holder.acquire('a');
+    proxy.refuse();
+    await server.restart();
+    await untilState(server, 'missing');
+    await server.admin.hincrby(ROSTER, 'since', -200_000);
+    proxy.restore();
+    await until(() => server.admin.exists('lock:a'));
+    await lock.extend('5m');
+    expect(await stateOf(server)).toBe('missing');
   });
 
   it('pauses on a server that has just started, though it has the roster', async () => {

@@ -15,7 +15,7 @@ import {
   replyFault,
   withoutArguments,
 } from './faults.js';
-import type { Guard, Pass, Stage } from './guard.js';
+import type { Guard, Hindrance, Pass, Stage } from './guard.js';
 import type { Layout, Operation } from './modes.js';
 import type { Command } from './replication.js';
 import type { Reader } from './replies.js';
@@ -54,7 +54,6 @@ export interface Carrier {
 
 const FIRST_RESEND_DELAY = 25;
 const LONGEST_RESEND_DELAY = 400;
-const GUARD_POLL = 10;
 
 /** One script call for many operations. It is sent again after passing faults, until its time is up. */
 export class Batch implements Command, Timed {
@@ -73,7 +72,8 @@ export class Batch implements Command, Timed {
   /** Whether an earlier send may have run. */
   private repeated = false;
   private fault: StoreError | undefined = undefined;
-  private pass: Pass | undefined = undefined;
+  /** The guard's latest word. */
+  private admission: Pass | Hindrance | undefined = undefined;
 
   constructor(
     private readonly carrier: Carrier,
@@ -102,7 +102,8 @@ export class Batch implements Command, Timed {
   }
 
   toCall(): [name: string, args: string[]] {
-    const { entries, withSource, carrier, pass } = this;
+    const { entries, withSource, carrier } = this;
+    const pass = this.admission as Pass | undefined;
     const operations = entries.map(({ operation }) => operation);
     const script = pass ? pass.seal(operations[0]!.script) : operations[0]!.script;
     const args = scriptArguments(
@@ -116,7 +117,7 @@ export class Batch implements Command, Timed {
 
   onReply(scriptReply: unknown, acknowledged: boolean): void {
     // First, as it can lose holds, whose listeners may close the store.
-    const counts = this.pass?.valid() !== false;
+    const counts = (this.admission as Pass | undefined)?.valid() !== false;
     if (this.settled) return;
     if (!counts) {
       this.repeated = true;
@@ -194,16 +195,15 @@ export class Batch implements Command, Timed {
   }
 
   private getPass(guard: Guard): boolean {
-    const admission = guard.admit(this.slot, this.stage, this.fault !== undefined);
+    const admission = (this.admission = guard.admit(this.slot, this.stage, this.fault !== undefined));
+    // A lapse that the guard has found runs listeners, which may close the store.
     if (this.settled) return false;
-    if (admission.type === 'pass') {
-      this.pass = admission;
-      return true;
+    if (admission.type === 'wait') this.carrier.park(this);
+    if (admission.type === 'fail') {
+      const fault = admission.error();
+      void Promise.resolve().then(() => this.fail(fault));
     }
-    const fault = (this.fault = admission.error);
-    if (admission.type === 'fail') void Promise.resolve().then(() => this.fail(fault));
-    else this.carrier.scheduler.schedule(this.timer, Math.min(real.now() + GUARD_POLL, this.deadline));
-    return false;
+    return admission.type === 'pass';
   }
 
   private timeOut(): void {
@@ -211,7 +211,8 @@ export class Batch implements Command, Timed {
     const { connection, timeout } = this.carrier;
     const silent = this.sentAt !== undefined && real.now() - this.sentAt > timeout / 2;
     if (silent) connection.reset(this.slot);
-    const fault = connection.faultAt(this.slot) ?? this.fault ?? StoreError.timedOut(timeout);
+    const heldBack = this.admission?.type === 'wait' ? this.admission.error() : undefined;
+    const fault = connection.faultAt(this.slot) ?? heldBack ?? this.fault ?? StoreError.timedOut(timeout);
     if (!(fault.cause instanceof Pause)) this.carrier.onTimedOut(this.slot, fault);
     this.fail(fault);
   }

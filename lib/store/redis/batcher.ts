@@ -22,7 +22,7 @@ export class Batcher implements Carrier {
   guard: Guard | undefined = undefined;
   private filling = new Map<Group, Batch>();
   private readonly unsettled = new Queue<Batch>();
-  /** Held here while the connection is down, so that nothing is sent after its caller was told that it failed. */
+  /** Held here while the connection is down or the guard says so, so that nothing is sent after its caller was told that it failed. */
   private readonly parked = new Set<Batch>();
   private readonly replication: Replication | undefined;
   private flushing = false;
@@ -42,9 +42,7 @@ export class Batcher implements Carrier {
     connection.listen({
       onReady: () => {
         outages.succeeded(CONNECTED, connection);
-        const batches = [...this.parked];
-        this.parked.clear();
-        connection.corked(() => batches.forEach((batch) => batch.send()));
+        this.wake();
       },
       onFault: (fault) => {
         outages.failed(CONNECTED, fault);
@@ -108,6 +106,14 @@ export class Batcher implements Carrier {
     }
     this.bare ||= stripped && fromNowOn;
     return stripped;
+  }
+
+  /** Tries the parked batches again. */
+  wake(): void {
+    const batches = [...this.parked];
+    this.parked.clear();
+    if (batches.length > 0)
+      this.connection.corked(() => batches.forEach((batch) => batch.settled || batch.send()));
   }
 
   close(): void {

@@ -19,10 +19,10 @@ export interface Pass {
   valid(): boolean;
 }
 
-/** `wait`: it may be let through in a moment. */
+/** `wait`: the guard wakes the store when that may have changed. */
 export interface Hindrance {
   readonly type: 'wait' | 'fail';
-  readonly error: StoreError;
+  error(): StoreError;
 }
 
 /** The one seam through which `safeFailover` decides what is sent to which master. */

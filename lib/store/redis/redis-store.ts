@@ -139,6 +139,10 @@ export class RedisStore implements LockStore {
     this.failovers.lookAlways(guard.lookInterval);
   }
 
+  wake(): void {
+    for (const batcher of this.batchers()) batcher.wake();
+  }
+
   open(): void {
     for (const batcher of this.batchers()) batcher.connection.open();
   }
