@@ -151,6 +151,11 @@ test('a kit that has run on real timers goes on under fake ones, and back', asyn
   await expect(wallets.debit('a')).rejects.toThrow(LockBusyError);
 });
 
+test('a kit with safeFailover does not pause', async () => {
+  const kit = closeAfterTest(new LockTestKit({ safeFailover: true }));
+  expect(await kit.locks.tryAcquire('a')).not.toBeNull();
+});
+
 test('makeBusy takes a mode', async () => {
   const kit = closeAfterTest(new LockTestKit());
   kit.makeBusy('a', { mode: 'read' });
