@@ -1,7 +1,7 @@
 import { LockUsageError } from '../common/errors.js';
 import { RULES } from '../common/mode.js';
 import { isStrict, weightOf } from '../common/share.js';
-import { type Scheduler, timerFor } from '../common/timer.js';
+import type { Scheduler } from '../common/timer.js';
 import type { Hold } from '../holding/hold.js';
 import type { StoreError } from '../store/store-error.js';
 import { type Caller, Wait } from '../waiting/wait.js';
@@ -13,8 +13,6 @@ export interface Reenterer extends Caller {
   readonly fencing: boolean;
   onEntered(level: Level): void;
 }
-
-const RETRY_DELAY = 50;
 
 /** A call on its way into a hold that its caller has: it waits its turn, then tells the store. */
 export class Reentry extends Wait<Reenterer> implements Nested {
@@ -85,13 +83,8 @@ export class Reentry extends Wait<Reenterer> implements Nested {
     if (!error) {
       this.end();
       this.caller.onEntered(this.level!);
-    } else if (error.fault === 'transient' && !this.expired) {
-      this.wheel.schedule(
-        timerFor(() => this.confirm()),
-        Math.min(this.wheel.now() + RETRY_DELAY, this.caller.deadline),
-      );
-    } else {
-      this.fail(error.toLockError(this.key));
+    } else if (!this.failIfFinal(error)) {
+      this.retryLater(() => this.confirm(), this.caller.deadline);
     }
   }
 

@@ -1,6 +1,5 @@
 import type { CallOptions } from '../calls/options.js';
 import { LockLostError } from '../common/errors.js';
-import { timerFor } from '../common/timer.js';
 import { Hold } from '../holding/hold.js';
 import {
   errorOf,
@@ -35,7 +34,6 @@ interface Taken {
 
 type Outcome = Taken | NotHeld | Failed;
 
-const RETRY_DELAY = 50;
 // How long to keep trying to free what a failed resume has left. The rest expires.
 const CLEAN_UP_TIME = 3_600_000;
 
@@ -143,13 +141,10 @@ export class Redemption extends Wait<Redeemer> {
   }
 
   private retry(error: StoreError): void {
-    if (error.fault !== 'transient' || this.expired) return this.fail(error.toLockError(this.key));
+    if (this.failIfFinal(error)) return;
     this.failure = error;
     this.watchDeadline();
-    this.wheel.schedule(
-      timerFor(() => this.start()),
-      this.wheel.now() + RETRY_DELAY,
-    );
+    this.retryLater(() => this.start());
   }
 
   private admit({ sentAt, lease, grants }: Taken): void {

@@ -128,7 +128,7 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
   }
 
   private retry(error: StoreError): void {
-    if (error.fault !== 'transient' || this.expired) return this.fail(error.toLockError(this.key));
+    if (this.failIfFinal(error)) return;
     this.watchDeadline();
     this.line.onFailure(this);
   }

@@ -17,7 +17,7 @@ import type {
 } from '../store/lock-store.js';
 import { Pause, type StoreError } from '../store/store-error.js';
 import { Rivalry } from './rivalry.js';
-import type { WaitState } from './wait.js';
+import { RETRY_DELAY, type WaitState } from './wait.js';
 
 export interface Waiter extends Linked<Waiter> {
   readonly claim: Claim;
@@ -42,7 +42,6 @@ export interface LineContext {
 // Messages get lost, so the first in line asks at least this often. It is also a waiter's sign of life.
 const POLL = 1000;
 const POLL_WITHOUT_MESSAGES = 100;
-const RETRY_DELAY = 50;
 // A holder in this process will wake the line. After this long it asks anyway, in case the lock is forced.
 const TRUST_IN_LOCAL_HOLDER = 100;
 // How long and how often a lock is handed on inside this process before others get their turn.

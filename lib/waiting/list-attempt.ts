@@ -1,6 +1,5 @@
 import { RULES } from '../common/mode.js';
 import { weightOf } from '../common/share.js';
-import { timerFor } from '../common/timer.js';
 import { Hold } from '../holding/hold.js';
 import { errorOf, type ListAnswer, type ListGranted } from '../store/answers.js';
 import type { Attempt, Claim } from '../store/lock-store.js';
@@ -16,7 +15,6 @@ export interface ListTaker extends Acquirer {
   startOver(oneByOne: boolean): void;
 }
 
-const RETRY_DELAY = 50;
 // Bounds how long one script keeps Redis from its other clients.
 const MOST_KEYS = 250;
 const MOST_PERMITS = 4000;
@@ -98,11 +96,7 @@ export class ListAttempt extends Wait<ListTaker> {
     const error = late && !answer.busy ? lateGrant(lease) : errorOf(answer);
     // One by one, a refusal names its key. Nothing else is worth a round trip for each.
     if (error && error.fault !== 'transient') return this.startOver(true);
-    if (error && this.expired) return this.fail(error.toLockError(this.key));
-    wheel.schedule(
-      timerFor(() => this.startOver(false)),
-      wheel.now() + RETRY_DELAY,
-    );
+    if (!error || !this.failIfFinal(error)) this.retryLater(() => this.startOver(false));
   }
 
   private startOver(oneByOne: boolean): void {

@@ -1,4 +1,8 @@
-import { type Scheduler, type Timed, Timer } from '../common/timer.js';
+import { type Scheduler, type Timed, Timer, timerFor } from '../common/timer.js';
+import type { StoreError } from '../store/store-error.js';
+
+/** How long a call pauses after the store has failed it. */
+export const RETRY_DELAY = 50;
 
 /** The call that waits. */
 export interface Caller {
@@ -72,6 +76,17 @@ export abstract class Wait<C extends Caller = Caller> implements Timed {
       wait.withdraw();
       wait.caller.onFailed(errorFor(wait.key));
     }
+  }
+
+  /** Fails, unless another try may help and there is time for one. Says whether it did. */
+  protected failIfFinal(error: StoreError): boolean {
+    const final = error.fault !== 'transient' || this.expired;
+    if (final) this.fail(error.toLockError(this.key));
+    return final;
+  }
+
+  protected retryLater(retry: () => void, latest = Infinity): void {
+    this.wheel.schedule(timerFor(retry), Math.min(this.wheel.now() + RETRY_DELAY, latest));
   }
 
   protected giveUp(heldHere: boolean): void {
