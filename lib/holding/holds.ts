@@ -3,10 +3,10 @@ import { RULES } from '../common/mode.js';
 import { Queue } from '../common/queue.js';
 import type { Scheduler } from '../common/timer.js';
 import { HANDED_OVER, type ReleaseAnswer } from '../store/answers.js';
-import type { Claim, Holder, HoldStore, Reply } from '../store/lock-store.js';
+import type { Attempt, Claim, Holder, HoldStore, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Membership } from '../watchdog/membership.js';
-import type { Hold, HoldContext } from './hold.js';
+import { Hold, type HoldContext, type Terms } from './hold.js';
 import { type Releaser, timeUntil } from './releaser.js';
 import { Remainders } from './remainders.js';
 import { Sightings } from './sightings.js';
@@ -86,13 +86,17 @@ export class Holds implements HoldContext, Holder {
     if (!this.first(key)) this.sightings.add(key, this.wheel.now() + time);
   }
 
-  add(hold: Hold): void {
+  /** Makes a hold of a grant. */
+  add(attempt: Attempt, sentAt: number, terms: Terms, token: number | undefined): Hold {
+    const hold = new Hold(this, attempt, sentAt, terms);
+    hold.token = token;
     const { key } = hold.claim;
     this.sightings.forget(key);
     let holds = this.byKey.get(key);
     if (!holds) this.byKey.set(key, (holds = new Queue()));
     holds.add(hold);
     this.size++;
+    return hold;
   }
 
   /** A store that has let a sole holder in has forgotten the holds before it. */

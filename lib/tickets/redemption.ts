@@ -1,6 +1,6 @@
 import type { CallOptions } from '../calls/options.js';
 import { LockLostError } from '../common/errors.js';
-import { Hold } from '../holding/hold.js';
+import type { Hold } from '../holding/hold.js';
 import {
   errorOf,
   type Failed,
@@ -155,14 +155,12 @@ export class Redemption extends Wait<Redeemer> {
     const { options } = this.caller;
     const terms = { ...options, maxHoldTime: Math.min(options.maxHoldTime, this.limit - sentAt) };
     const taken = this.claims.map((claim, at) => {
-      const hold = new Hold(holds, this.attempt(claim, lease), sentAt, terms);
-      hold.token = grants[at]!.token;
+      const hold = holds.add(this.attempt(claim, lease), sentAt, terms, grants[at]!.token);
       hold.keepUntil = this.keepUntil;
       hold.ticket = this.bearer;
       return hold;
     });
     this.end();
-    for (const hold of taken) holds.add(hold);
     for (const hold of taken) holds.displaceBy(hold);
     this.caller.onTaken(taken, 'untried');
   }

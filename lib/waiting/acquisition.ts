@@ -1,5 +1,5 @@
 import { RULES } from '../common/mode.js';
-import { Hold, type Streak, type Terms } from '../holding/hold.js';
+import type { Hold, Streak, Terms } from '../holding/hold.js';
 import {
   type AcquireAnswer,
   errorOf,
@@ -140,11 +140,9 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
     streak?: Streak,
   ): void {
     const { holds } = this.lines;
-    const hold = new Hold(holds, attempt, sentAt, this.caller.options);
+    const hold = holds.add(attempt, sentAt, this.caller.options, token);
     hold.streak = streak;
-    hold.token = token;
     this.end();
-    holds.add(hold);
     // Callers that try once all ask at the same time. If each led, each would walk the whole line.
     if (!RULES[this.claim.mode].sole && !streak && !attempt.follows && !this.expired)
       this.line.letFollow(this, room);

@@ -1,6 +1,6 @@
 import { RULES } from '../common/mode.js';
 import { weightOf } from '../common/share.js';
-import { Hold } from '../holding/hold.js';
+import type { Hold } from '../holding/hold.js';
 import { errorOf, type ListAnswer, type ListGranted } from '../store/answers.js';
 import type { Attempt, Claim } from '../store/lock-store.js';
 import { deadlineOf } from '../watchdog/lease.js';
@@ -107,12 +107,7 @@ export class ListAttempt extends Wait<ListTaker> {
 
   private admit({ grants, busy }: ListGranted, attempts: Attempt[], sentAt: number): void {
     const { holds } = this.lines;
-    const taken = grants.map(({ token }, at) => {
-      const hold = new Hold(holds, attempts[at]!, sentAt, this.caller.options);
-      hold.token = token;
-      holds.add(hold);
-      return hold;
-    });
+    const taken = grants.map(({ token }, at) => holds.add(attempts[at]!, sentAt, this.caller.options, token));
     this.end();
     // Only once they are all in order, as a loss runs users' listeners.
     for (const hold of taken) holds.displaceBy(hold);
