@@ -1,4 +1,3 @@
-import type { CallOptions } from '../calls/options.js';
 import { LockLostError } from '../common/errors.js';
 import type { Hold } from '../holding/hold.js';
 import {
@@ -11,17 +10,12 @@ import {
 } from '../store/answers.js';
 import type { Attempt, Claim } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
-import { lateGrant } from '../waiting/acquisition.js';
-import { type Caller, Wait } from '../waiting/wait.js';
-import { deadlineOf } from '../watchdog/lease.js';
+import { GrantWait, type Taker } from '../waiting/grant-wait.js';
 import type { TicketContext } from './context.js';
 import { discard } from './discard.js';
 import type { TicketTerms } from './ticket.js';
 
-export interface Redeemer extends Caller {
-  readonly options: CallOptions;
-  readonly lease: number;
-  readonly fencing: boolean;
+interface Redeemer extends Taker {
   onTaken(holds: Hold[], next: 'untried'): void;
 }
 
@@ -41,7 +35,7 @@ const CLEAN_UP_TIME = 3_600_000;
  * Moves a ticket's keys to a new owner. The first key goes alone and decides who wins: only its taker touches the
  * others, so several resumes cannot split a list between them.
  */
-export class Redemption extends Wait<Redeemer> {
+export class Redemption extends GrantWait<Redeemer> {
   private readonly claims: Claim[];
   private firstKey: 'untouched' | 'unsure' | 'won' = 'untouched';
   private timesKnown: boolean;
@@ -58,7 +52,7 @@ export class Redemption extends Wait<Redeemer> {
     private readonly terms: TicketTerms,
     private readonly bearer: string,
     owner: string,
-    private readonly context: TicketContext,
+    protected readonly context: TicketContext,
   ) {
     super(caller, terms.keys[0], context.wheel);
     this.claims = terms.keys.map((key) => ({ key, owner, ...terms.kind }));
@@ -75,18 +69,12 @@ export class Redemption extends Wait<Redeemer> {
     if (this.state !== 'asking') this.fail(this.failure!.toLockError(this.key));
   }
 
-  protected withdraw(): void {
-    if (this.state === 'abandoned') this.context.releaser.expect(1);
-    else this.removeTraces();
-  }
-
   /** Safe to do again: a key that the new owner has already is granted again. */
   private async ask(): Promise<Outcome> {
     const refusal = this.timesKnown ? undefined : await this.learnTimes();
     if (refusal || this.over) return refusal ?? { type: 'not-held', repeated: false };
     const sentAt = this.wheel.now();
-    const wanted = Math.min(this.caller.lease, this.caller.options.maxHoldTime);
-    const kept = Math.max(wanted, (this.keepUntil ?? sentAt) - sentAt);
+    const kept = Math.max(this.lease, (this.keepUntil ?? sentAt) - sentAt);
     const lease = Math.max(Math.ceil(Math.min(kept, this.limit - sentAt)), 1);
 
     const first = await this.take(this.claims[0]!, lease);
@@ -127,13 +115,7 @@ export class Redemption extends Wait<Redeemer> {
   }
 
   private check(outcome: Outcome): void {
-    if (this.state === 'abandoned') {
-      this.state = 'ended';
-      this.context.releaser.expect(-1);
-      return this.removeTraces();
-    }
-    this.state = 'waiting';
-    if (!this.goesOn()) return;
+    if (!this.acceptAnswer() || !this.goesOn()) return;
     if (outcome.type === 'taken') return this.admit(outcome);
     // A made-up ticket can name any key, and must not learn what is there.
     if (outcome.type === 'failed' && outcome.error.fault !== 'misuse') return this.retry(outcome.error);
@@ -148,7 +130,8 @@ export class Redemption extends Wait<Redeemer> {
   }
 
   private admit({ sentAt, lease, grants }: Taken): void {
-    if (this.wheel.now() >= deadlineOf(sentAt, lease)) return this.retry(lateGrant(lease));
+    const late = this.tooLate(sentAt, lease);
+    if (late) return this.retry(late);
     const { holds } = this.context;
     // The keys that were granted first were no holds yet, so nothing has taken them again on a new master.
     if (this.era !== holds.membership?.era) return this.start();
@@ -165,7 +148,7 @@ export class Redemption extends Wait<Redeemer> {
     this.caller.onTaken(taken, 'untried');
   }
 
-  private removeTraces(): void {
+  protected removeTraces(): void {
     const { context, claims, keepUntil, firstKey } = this;
     const giveUpAt = this.wheel.now() + CLEAN_UP_TIME;
     const discardAll = (some: Claim[]): void => {

@@ -1,5 +1,5 @@
 import { RULES } from '../common/mode.js';
-import type { Hold, Streak, Terms } from '../holding/hold.js';
+import type { Hold, Streak } from '../holding/hold.js';
 import {
   type AcquireAnswer,
   errorOf,
@@ -9,28 +9,20 @@ import {
   type ReleaseAnswer,
 } from '../store/answers.js';
 import type { Attempt, Claim, Reply } from '../store/lock-store.js';
-import { StoreError } from '../store/store-error.js';
-import { deadlineOf } from '../watchdog/lease.js';
+import type { StoreError } from '../store/store-error.js';
+import { GrantWait, type Taker } from './grant-wait.js';
 import type { Line, Waiter } from './line.js';
 import type { Lines } from './lines.js';
-import { type Caller, Wait } from './wait.js';
 
-export interface Acquirer extends Caller {
-  readonly options: Terms;
-  readonly lease: number;
-  readonly fencing: boolean;
+export interface Acquirer extends Taker {
   onGranted(hold: Hold): void;
 }
 
 // The lock that was to be handed over is gone, so it may be free.
 const WORTH_A_TRY: AcquireAnswer = { type: 'busy', retryIn: 0 };
 
-export function lateGrant(lease: number): StoreError {
-  return new StoreError(`the grant arrived only when its lease of ${lease} ms was over`, 'transient', true);
-}
-
 /** A new owner's way to one key: try, check the answer, and wait for the line's call to try again. */
-export class Acquisition extends Wait<Acquirer> implements Waiter {
+export class Acquisition extends GrantWait<Acquirer> implements Waiter {
   previous: Waiter | undefined = undefined;
   next: Waiter | undefined = undefined;
   /** The store may have something in this owner's name: a place in a queue, or a grant that went unheard. */
@@ -42,10 +34,10 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
   constructor(
     caller: Acquirer,
     readonly claim: Claim,
-    private readonly lines: Lines,
+    protected readonly context: Lines,
   ) {
-    super(caller, claim.key, lines.wheel);
-    this.line = lines.for(claim);
+    super(caller, claim.key, context.wheel);
+    this.line = context.for(claim);
   }
 
   start(): void {
@@ -72,7 +64,7 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
     };
     this.state = 'asking';
     line.onAsking(this);
-    this.lines.store.acquire(attempt, (answer) => {
+    this.context.store.acquire(attempt, (answer) => {
       line.onAnswer(answer, attempt, sentAt);
       this.check(answer, attempt, sentAt);
     });
@@ -80,7 +72,7 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
 
   /** A try that releases the hold before it in the same step. */
   inherit(hold: Hold, streak: Streak, onReleased: Reply<ReleaseAnswer>): void {
-    const { store } = this.lines;
+    const { store } = this.context;
     const { claim, lease, fencing } = this;
     const attempt = { claim, lease, fencing, waits: false, follows: false, thorough: false, turn: undefined };
     const sentAt = this.wheel.now();
@@ -96,26 +88,21 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
   private check(answer: AcquireAnswer, attempt: Attempt, sentAt: number, streak?: Streak): void {
     const error = (this.line.failure = errorOf(answer));
     this.leftTraces ||= error ? error.reached : answer.type === 'granted' || attempt.waits;
-    if (answer.type === 'busy') this.lines.holds.onSeenBusy(this.key, answer.retryIn);
-    if (this.state === 'abandoned') {
-      this.state = 'ended';
-      this.lines.releaser.expect(-1);
-      return this.removeTraces();
-    }
-    this.state = 'waiting';
+    if (answer.type === 'busy') this.context.holds.onSeenBusy(this.key, answer.retryIn);
+    if (!this.acceptAnswer()) return;
     if (answer.type === 'failed') return this.retry(answer.error);
     if (answer.type === 'busy') {
       if (!this.expired) return this.wait(answer.retryIn);
       return sentAt >= this.caller.deadline && !streak ? this.giveUp(this.heldHere) : this.tryAfresh();
     }
-    if (this.wheel.now() < deadlineOf(sentAt, attempt.lease))
-      return this.admit(answer, attempt, sentAt, streak);
-    this.retry(lateGrant(attempt.lease));
+    const late = this.tooLate(sentAt, attempt.lease);
+    if (late) this.retry(late);
+    else this.admit(answer, attempt, sentAt, streak);
   }
 
   /** A "busy" from before the deadline may have lain unread for long. */
   private tryAfresh(): void {
-    const { storeTimeout } = this.lines.settings;
+    const { storeTimeout } = this.context.settings;
     const [promised, time] = [this.caller.deadline + storeTimeout, this.wheel.now()];
     this.overtime = true;
     this.watchDeadline(time < promised ? promised : time + storeTimeout);
@@ -139,7 +126,7 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
     sentAt: number,
     streak?: Streak,
   ): void {
-    const { holds } = this.lines;
+    const { holds } = this.context;
     const hold = holds.add(attempt, sentAt, this.caller.options, token);
     hold.streak = streak;
     this.end();
@@ -160,15 +147,9 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
     else this.try();
   }
 
-  protected withdraw(): void {
-    // A release could overtake an attempt that is under way.
-    if (this.state === 'abandoned') this.lines.releaser.expect(1);
-    else this.removeTraces();
+  protected override withdraw(): void {
+    super.withdraw();
     this.line.leave(this);
-  }
-
-  private get lease(): number {
-    return Math.min(this.caller.lease, this.caller.options.maxHoldTime);
   }
 
   private get fencing(): boolean {
@@ -176,10 +157,10 @@ export class Acquisition extends Wait<Acquirer> implements Waiter {
   }
 
   private get heldHere(): boolean {
-    return this.lines.holds.first(this.key) !== undefined;
+    return this.context.holds.first(this.key) !== undefined;
   }
 
-  private removeTraces(): void {
-    if (this.leftTraces) this.lines.releaser.abandon(this.claim, this.caller.lease);
+  protected removeTraces(): void {
+    if (this.leftTraces) this.context.releaser.abandon(this.claim, this.caller.lease);
   }
 }

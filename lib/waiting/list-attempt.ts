@@ -3,10 +3,9 @@ import { weightOf } from '../common/share.js';
 import type { Hold } from '../holding/hold.js';
 import { errorOf, type ListAnswer, type ListGranted } from '../store/answers.js';
 import type { Attempt, Claim } from '../store/lock-store.js';
-import { deadlineOf } from '../watchdog/lease.js';
-import { type Acquirer, lateGrant } from './acquisition.js';
+import type { Acquirer } from './acquisition.js';
+import { GrantWait } from './grant-wait.js';
 import type { Lines } from './lines.js';
-import { Wait } from './wait.js';
 
 export interface ListTaker extends Acquirer {
   /** The first keys of the attempt are held. `refused`: the one after them was busy, and that was the last try. */
@@ -37,20 +36,22 @@ export function claimsWith(
 }
 
 /** One try at several keys, in order and in one step. It stops at the first that is busy, and joins no queue. */
-export class ListAttempt extends Wait<ListTaker> {
+export class ListAttempt extends GrantWait<ListTaker> {
+  /** How many of the claims the store may have granted. */
+  private traces = 0;
+
   constructor(
     caller: ListTaker,
     private readonly claims: Claim[],
-    private readonly lines: Lines,
+    protected readonly context: Lines,
   ) {
-    super(caller, claims[0]!.key, lines.wheel);
+    super(caller, claims[0]!.key, context.wheel);
   }
 
   start(): void {
-    const { caller, claims, lines, expired } = this;
-    const lease = Math.min(caller.lease, caller.options.maxHoldTime);
-    const defers = !expired && claims.some((claim) => lines.mayBeContended(claim));
-    const turn = defers ? { process: lines.process, patience: 0 } : undefined;
+    const { caller, claims, context, expired, lease } = this;
+    const defers = !expired && claims.some((claim) => context.mayBeContended(claim));
+    const turn = defers ? { process: context.process, patience: 0 } : undefined;
     const { fencing } = caller;
     const attempts = claims.map((claim) => ({
       claim,
@@ -63,37 +64,34 @@ export class ListAttempt extends Wait<ListTaker> {
     }));
     const sentAt = this.wheel.now();
     this.state = 'asking';
-    lines.store.acquireAll(attempts, (answer) => this.check(answer, attempts, sentAt));
+    context.store.acquireAll(attempts, (answer) => this.check(answer, attempts, sentAt));
   }
 
   protected onDeadline(): void {}
 
-  protected withdraw(): void {
-    if (this.state === 'abandoned') this.lines.releaser.expect(1);
+  protected removeTraces(): void {
+    for (const claim of this.claims.slice(0, this.traces))
+      this.context.releaser.abandon(claim, this.caller.lease);
+    this.traces = 0;
   }
 
   private check(answer: ListAnswer, attempts: Attempt[], sentAt: number): void {
-    const { caller, lines, wheel } = this;
+    const { holds } = this.context;
     if (answer.type === 'granted' && answer.busy)
-      lines.holds.onSeenBusy(this.claims[answer.grants.length]!.key, answer.busy.retryIn);
-    const abandoned = this.state === 'abandoned';
-    this.state = 'waiting';
-    if (abandoned) {
-      this.end();
-      lines.releaser.expect(-1);
-      return this.removeTraces(answer);
-    }
+      holds.onSeenBusy(this.claims[answer.grants.length]!.key, answer.busy.retryIn);
+    this.traces = tracesOf(answer, this.claims.length);
+    if (!this.acceptAnswer()) return;
     const { lease, thorough: last } = attempts[0]!;
-    const late = answer.type === 'granted' && wheel.now() >= deadlineOf(sentAt, lease);
+    const late = this.tooLate(sentAt, lease);
     if (answer.type === 'granted' && !late && !answer.unsure) return this.admit(answer, attempts, sentAt);
 
-    this.removeTraces(answer);
+    this.removeTraces();
     if (answer.type === 'granted' && answer.busy && last) {
       const { key } = this.claims[answer.grants.length]!;
       this.end();
-      return caller.onBusy(key, lines.holds.first(key) !== undefined);
+      return this.caller.onBusy(key, holds.first(key) !== undefined);
     }
-    const error = late && !answer.busy ? lateGrant(lease) : errorOf(answer);
+    const error = answer.type === 'granted' && late && !answer.busy ? late : errorOf(answer);
     // One by one, a refusal names its key. Nothing else is worth a round trip for each.
     if (error && error.fault !== 'transient') return this.startOver(true);
     if (!error || !this.failIfFinal(error)) this.retryLater(() => this.startOver(false));
@@ -106,20 +104,17 @@ export class ListAttempt extends Wait<ListTaker> {
   }
 
   private admit({ grants, busy }: ListGranted, attempts: Attempt[], sentAt: number): void {
-    const { holds } = this.lines;
+    const { holds } = this.context;
     const taken = grants.map(({ token }, at) => holds.add(attempts[at]!, sentAt, this.caller.options, token));
     this.end();
     // Only once they are all in order, as a loss runs users' listeners.
     for (const hold of taken) holds.displaceBy(hold);
     this.caller.onTaken(taken, !busy ? 'untried' : attempts[0]!.thorough ? 'refused' : 'busy');
   }
+}
 
-  private removeTraces(answer: ListAnswer): void {
-    // The keys before one that holds other data were granted.
-    if (answer.type === 'failed' && !answer.error.reached && answer.error.fault !== 'misuse') return;
-    const sure = answer.type === 'granted' && !answer.unsure;
-    for (const claim of sure ? this.claims.slice(0, answer.grants.length) : this.claims) {
-      this.lines.releaser.abandon(claim, this.caller.lease);
-    }
-  }
+function tracesOf(answer: ListAnswer, asked: number): number {
+  if (answer.type === 'granted') return answer.unsure ? asked : answer.grants.length;
+  // The keys before one that holds other data were granted.
+  return answer.error.reached || answer.error.fault === 'misuse' ? asked : 0;
 }
