@@ -227,21 +227,3 @@ export class HeldLock extends Lock implements WorkLock {
 }
 
 printAs(HeldLock, summaryOf);
-
-/** Runs `work` once the lock is granted, and releases. An error of the work wins over a loss. */
-export async function runAndRelease<T>(
-  grant: Promise<WorkLock> | WorkLock,
-  work: (lock: Lock) => T,
-  onResult?: (result: unknown, lock: WorkLock) => void,
-): Promise<Awaited<T>> {
-  const lock = await grant;
-  let result: Awaited<T>;
-  try {
-    result = await lock.enter(awaiting(work));
-  } finally {
-    await lock.close();
-  }
-  lock.assertNotLost(result);
-  onResult?.(result, lock);
-  return result;
-}

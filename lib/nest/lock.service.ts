@@ -3,7 +3,6 @@ import { LockUsageError } from '../common/errors.js';
 import type { LockEvent } from '../common/events.js';
 import { printAs } from '../common/printed.js';
 import type { Engine } from '../engine/engine.js';
-import { runAndRelease } from '../calls/held-lock.js';
 import { type LockKey, parseKeys } from '../calls/keys.js';
 import { assertWork, type Lock } from '../calls/lock.js';
 import { explain, forceRelease, inspect, list, overview } from '../engine/operations.js';
@@ -13,8 +12,8 @@ import type { Scope } from '../scopes/scope.js';
 import { runScoped } from './scopes/scoped-work.js';
 import type { LockInfo } from '../store/lock-store.js';
 import { resume, type ResumeOptions } from '../tickets/resume.js';
-import { runAndHold } from '../streams/hold-result.js';
-import { checkGenerator, warnIfLate } from '../streams/mistakes.js';
+import { runLocked } from '../streams/hold-result.js';
+import { checkGenerator } from '../streams/mistakes.js';
 
 /** Takes locks from code. `DistributedLockModule` provides it. */
 export class LockService {
@@ -45,10 +44,7 @@ export class LockService {
       assertWork(work, keys[0]);
       const parsed = parseOptions(options, keys[0], WORK_OPTION_NAMES);
       checkGenerator(work, parsed, 'the work', keys[0]);
-      const run = parsed.holdStream ? runAndHold : runAndRelease;
-      return run(this.engine.acquireForWork(keys, parsed, 'throw'), work, (result, lock) =>
-        warnIfLate(result, lock, parsed),
-      );
+      return runLocked(this.engine.acquireForWork(keys, parsed, 'throw'), work, parsed);
     } catch (error) {
       return Promise.reject(error);
     }

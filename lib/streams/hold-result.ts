@@ -1,7 +1,9 @@
 import { awaiting, type Lock } from '../calls/lock.js';
+import type { CallOptions } from '../calls/options.js';
 import type { WorkLock } from '../calls/work-lock.js';
 import { HeldIterator } from './held-iterator.js';
 import { lateResultOf } from './kinds.js';
+import { warnIfLate } from './mistakes.js';
 import { holdNodeStream } from './node-stream.js';
 import { type Held, StreamHold } from './stream-hold.js';
 import { holdWebStream } from './web-stream.js';
@@ -10,7 +12,7 @@ import { holdWebStream } from './web-stream.js';
 export function holdResult(
   result: unknown,
   lock: WorkLock,
-  leave: () => Promise<void>,
+  leave = (): Promise<void> => lock.close(),
   baggage?: unknown,
 ): Held | undefined {
   const late = lateResultOf(result);
@@ -26,23 +28,23 @@ export function holdResult(
   return { value: iterator, cancel: () => iterator.cancel() };
 }
 
-/** `runAndRelease` for a call with `holdStream`. `onUnheld` gets a result that does not take the lock over. */
-export async function runAndHold<T>(
+/** Runs `work` once the lock is granted, and releases unless the result takes it over. An error of the work wins over a loss. */
+export async function runLocked<T>(
   grant: Promise<WorkLock>,
   work: (lock: Lock) => T,
-  onUnheld: (result: unknown, lock: WorkLock) => void,
+  options: CallOptions,
 ): Promise<Awaited<T>> {
   const lock = await grant;
   let result: Awaited<T>;
   let held: Held | undefined;
   try {
     result = await lock.enter(awaiting(work));
-    held = holdResult(result, lock, () => lock.close());
+    if (options.holdStream) held = holdResult(result, lock);
   } finally {
     if (!held) await lock.close();
   }
   lock.assertNotLost(result);
   if (held) return held.value as Awaited<T>;
-  onUnheld(result, lock);
+  warnIfLate(result, lock, options);
   return result;
 }
