@@ -3,8 +3,9 @@ import { isObservable, type Observable } from 'rxjs';
 import type { LockKey } from '../../calls/keys.js';
 import { isThenable } from '../../common/thenable.js';
 import { DistributedLockInterceptor, SPEC } from './distributed-lock.interceptor.js';
-import { inMethod, type LockedMethodOptions, LockSpec, methodName } from './lock-spec.js';
+import { type LockedMethodOptions, LockSpec } from './lock-spec.js';
 import { LockedCall, synchronous, typeOnly } from './locked-call.js';
+import { inMethod, methodName, replaceMethod } from './method.js';
 import { injectService } from '../running-apps.js';
 
 /** Taking a lock is asynchronous, so a locked method has to be. */
@@ -52,11 +53,7 @@ export function DistributedLock(
       if (spec.generates) return call.toGenerator();
       return returns === 'observable' ? call.toObservable() : call.toPromise();
     }
-    Object.defineProperties(locked, { name: { value: original.name }, length: { value: original.length } });
-    for (const metadataKey of Reflect.getOwnMetadataKeys(original)) {
-      Reflect.defineMetadata(metadataKey, Reflect.getOwnMetadata(metadataKey, original), locked);
-    }
-    descriptor.value = locked;
+    replaceMethod(descriptor, locked);
 
     if (!inner) UseInterceptors(DistributedLockInterceptor)(target, property, descriptor);
     Reflect.defineMetadata(SPEC, spec, locked);

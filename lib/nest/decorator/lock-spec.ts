@@ -1,10 +1,4 @@
-import {
-  describe,
-  type LockBusyError,
-  LockError,
-  LockKeyError,
-  LockUsageError,
-} from '../../common/errors.js';
+import { describe, type LockBusyError, LockKeyError } from '../../common/errors.js';
 import { OptionReader } from '../../common/option-reader.js';
 import type { Engine } from '../../engine/engine.js';
 import { type Keys, parseKey, parseKeys } from '../../calls/keys.js';
@@ -18,6 +12,7 @@ import type { WorkLock } from '../../calls/work-lock.js';
 import { checkGenerator } from '../../streams/mistakes.js';
 import { type KeySources, KeyTemplate, TemplateKeyError } from '../keys/key-template.js';
 import { Fallbacks } from './fallbacks.js';
+import { nameMethod } from './method.js';
 
 export interface DistributedLockOptions extends WithLockOptions {
   /** `'skip'` resolves to `undefined` when the lock is busy, and makes `waitTime` default to 0. */
@@ -118,34 +113,4 @@ export class LockSpec {
       `The lock key of ${this.method} must be a non-empty string, a function or a list of those; got ${describe(source)}`,
     );
   }
-}
-
-/** Runs `check`, and has its lock errors name the method. */
-export function inMethod<T>(method: string, check: () => T): T {
-  try {
-    return check();
-  } catch (error) {
-    if (error instanceof LockError) nameMethod(error, method);
-    throw error;
-  }
-}
-
-function nameMethod(error: Error, method: string): void {
-  const { message, stack } = error;
-  if (message.includes(method)) return;
-  error.message = `${message} (in ${method})`;
-  // The stack, which is what gets printed, has its own copy of the message.
-  error.stack = stack?.replace(message, () => error.message);
-}
-
-export function methodName(
-  target: object,
-  property: string | symbol,
-  decorator: string,
-  descriptor?: PropertyDescriptor,
-): string {
-  const owner = typeof target === 'function' ? target : target.constructor;
-  const name = property === undefined ? owner.name : `${owner.name}.${String(property)}`;
-  if (typeof descriptor?.value === 'function') return name;
-  throw new LockUsageError(`@${decorator} works on methods, and ${name} is not one`);
 }

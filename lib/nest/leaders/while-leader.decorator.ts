@@ -3,7 +3,7 @@ import { type Keys, parseKey } from '../../calls/keys.js';
 import { LockUsageError } from '../../common/errors.js';
 import type { Lock } from '../../calls/lock.js';
 import { type CallOptions, type LockOptions, readOptions } from '../../calls/options.js';
-import { inMethod, methodName } from '../decorator/lock-spec.js';
+import { inMethod, methodName } from '../decorator/method.js';
 import { injectService } from '../running-apps.js';
 
 export type WhileLeaderOptions = Pick<

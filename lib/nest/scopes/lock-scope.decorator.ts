@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import { LockUsageError } from '../../common/errors.js';
 import { Foreign } from '../../common/foreign.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
-import { methodName } from '../decorator/lock-spec.js';
+import { methodName, replaceMethod } from '../decorator/method.js';
 import { assertScopable, runScoped } from './scoped-work.js';
 
 /**
@@ -28,10 +28,6 @@ export function LockScope(
     function scoped(this: unknown, ...args: unknown[]): Promise<unknown> {
       return runScoped(() => original.apply(this, args), name, foreign);
     }
-    Object.defineProperties(scoped, { name: { value: original.name }, length: { value: original.length } });
-    for (const key of Reflect.getOwnMetadataKeys(original)) {
-      Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, original), scoped);
-    }
-    descriptor.value = scoped;
+    replaceMethod(descriptor, scoped);
   };
 }
