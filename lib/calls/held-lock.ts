@@ -3,6 +3,7 @@ import { type Foreign, outsideCalls } from '../common/foreign.js';
 import { type Duration, OptionReader } from '../common/option-reader.js';
 import { printAs } from '../common/printed.js';
 import type { Scheduler } from '../common/timer.js';
+import { harmsWork } from '../holding/harm.js';
 import type { Hold } from '../holding/hold.js';
 import { type Frame, frameFor, runInFrame } from './context.js';
 import type { Keeper } from './enclosure.js';
@@ -201,11 +202,7 @@ export class HeldLock extends Lock implements WorkLock {
     if (this.lostHold || this.state === 'closed') return this.lostHold;
     // Read first, as a hold that finds its time up runs listeners, which may close this lock.
     const working = this.open;
-    for (const { hold } of this.levels) {
-      if (hold.alive || !hold.loss) continue;
-      // Time that runs out after the work has ended does it no harm. A removal may have come earlier.
-      if (working || hold.loss === 'removed') return (this.lostHold ??= hold);
-    }
+    for (const { hold } of this.levels) if (harmsWork(hold, working)) return (this.lostHold ??= hold);
     return undefined;
   }
 

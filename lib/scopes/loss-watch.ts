@@ -1,4 +1,5 @@
 import { type Foreign, outsideCalls } from '../common/foreign.js';
+import { harmsWork } from '../holding/harm.js';
 import type { Hold } from '../holding/hold.js';
 
 /** Finds the first loss among the holds that a scope relies on. */
@@ -30,8 +31,7 @@ export class LossWatch {
   find(): Hold | undefined {
     for (const hold of this.holds) {
       if (this.lost) break;
-      // Time that runs out after the work has ended does it no harm. A removal may have come earlier.
-      if (!hold.alive && hold.loss && (this.working || hold.loss === 'removed')) this.lost ??= hold;
+      if (harmsWork(hold, this.working)) this.lost ??= hold;
     }
     const { lost, controller } = this;
     if (lost && controller?.signal.aborted === false) outsideCalls(() => controller.abort(lost.lostError()));
