@@ -173,9 +173,7 @@ export class HeldLock extends Lock implements WorkLock {
   }
 
   private ownController(): AbortController {
-    if (!this.controller)
-      this.context.foreign.guardListeners((this.controller = new AbortController()).signal);
-    return this.controller;
+    return (this.controller ??= this.context.foreign.guardedController());
   }
 
   private afterClose(holdTime: number): void {

@@ -29,7 +29,9 @@ export class Foreign implements Log {
   }
 
   /** Node would rethrow a listener's error as an uncaught one, which ends the process and with it every hold. */
-  guardListeners(signal: AbortSignal): void {
+  guardedController(): AbortController {
+    const controller = new AbortController();
+    const { signal } = controller;
     type Listener = Parameters<AbortSignal['removeEventListener']>[1];
     const guards = new WeakMap<object, Listener>();
     const guardOf = (listener: Listener): Listener => {
@@ -47,6 +49,7 @@ export class Foreign implements Log {
         original(type, guardOf(listener), options);
       Object.defineProperty(signal, name, { value, configurable: true, writable: true });
     }
+    return controller;
   }
 
   log(message: string): void {

@@ -16,7 +16,7 @@ export class BypassedLock extends Lock implements WorkLock {
   readonly fencingToken = undefined;
   readonly fencingTokens: ReadonlyMap<string, number> = new Map();
   open = true;
-  private readonly controller = new AbortController();
+  private readonly controller: AbortController;
 
   constructor(
     readonly keys: Keys,
@@ -26,7 +26,7 @@ export class BypassedLock extends Lock implements WorkLock {
     super();
     this.context = { foreign };
     this.key = keys[0];
-    foreign.guardListeners(this.signal);
+    this.controller = foreign.guardedController();
   }
 
   get signal(): AbortSignal {

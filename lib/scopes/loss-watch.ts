@@ -17,7 +17,7 @@ export class LossWatch {
   }
 
   get signal(): AbortSignal {
-    if (!this.controller) this.foreign.guardListeners((this.controller = new AbortController()).signal);
+    this.controller ??= this.foreign.guardedController();
     this.find();
     return this.controller.signal;
   }
