@@ -52,13 +52,17 @@ async function delayRequests(proxy, { duration, history }) {
   }
 }
 
-export const ON_A_WORKER = {
+export const ON_THE_NETWORK = {
   reset: { share: 3, inject: onNetwork((proxy) => proxy.reset()) },
   refuse: { share: 1, inject: onNetwork((proxy) => proxy.refuse()) },
   'drop replies': { share: 3, inject: onNetwork(dropReplies) },
   'late requests': { share: 2, inject: onNetwork(delayRequests) },
   'slow replies': { share: 1, inject: onNetwork((proxy, { duration }) => proxy.delayReplies(duration / 4)) },
   silence: { share: 3, inject: onNetwork((proxy) => proxy.silence()) },
+};
+
+export const ON_A_WORKER = {
+  ...ON_THE_NETWORK,
   pause: {
     share: 3,
     inject: onWorker(({ worker, duration }) => worker.pauseWhileHolding(() => sleep(duration))),

@@ -1,4 +1,4 @@
-import { ON_A_WORKER } from '../faults/kinds.js';
+import { ON_A_WORKER, ON_THE_NETWORK } from '../faults/kinds.js';
 import { randomFor } from '../random.js';
 import { LEASE, SAFE_LEASE, WORKERS } from '../settings.js';
 import { BUSY_KEYS } from '../worker/workload.js';
@@ -14,11 +14,10 @@ const DECK = [
   ...ONE_OF_EACH,
   ...['switch master', 'stale replica', 'stale replica'].map((change) => ({ change })),
 ];
-const WORKER_FAULTS = Object.entries(ON_A_WORKER).flatMap(([kind, { share }]) => Array(share).fill(kind));
 // Half of what the option covers. The rest is room for a slow machine.
 const LONGEST_LINGER = SAFE_LEASE / 6;
 // About as long as a failover takes, from the start of a cut to the last recovery.
-const LATEST_START = 2500;
+const LATEST_START = 1800;
 
 /**
  * The schedule for `safeFailover`. A round has one change of master, and faults on workers `beside` it. A worker has
@@ -29,11 +28,15 @@ export function* rounds({ seed, grants, faults = ONE_OF_EACH.length }) {
   const random = randomFor(seed, 'rounds');
   const duration = () => random.between(LEASE / 2, LEASE * 2);
   let deck = random.shuffle(ONE_OF_EACH);
-  let workerFaults = [];
-  const onWorker = (target) => {
-    if (workerFaults.length === 0) workerFaults = random.shuffle(WORKER_FAULTS);
-    return { kind: workerFaults.pop(), target, delay: random.between(0, LATEST_START), duration: duration() };
+  const dealerOf = (kinds) => {
+    const full = Object.entries(kinds).flatMap(([kind, { share }]) => Array(share).fill(kind));
+    let left = [];
+    return (target) => {
+      if (left.length === 0) left = random.shuffle(full);
+      return { kind: left.pop(), target, delay: random.between(0, LATEST_START), duration: duration() };
+    };
   };
+  const [onWorker, onNetwork] = [ON_A_WORKER, ON_THE_NETWORK].map(dealerOf);
 
   for (let index = 0; index < faults; index++) {
     if (deck.length === 0) deck = random.shuffle(DECK);
@@ -46,7 +49,8 @@ export function* rounds({ seed, grants, faults = ONE_OF_EACH.length }) {
       change,
       away: away && { kind: away, target: absentee },
       straggler: { target: straggler, linger: random.between(0, LONGEST_LINGER) },
-      beside: others.map(onWorker),
+      // The other faults wait for a holder, and so would begin only after the pause.
+      beside: others.map(away || CHANGES[change].restarts ? onNetwork : onWorker),
     };
     if (index % DECK.length === 2)
       yield { ...aim(), calm: true, blocker: absentee, beside: others.map(onWorker) };

@@ -30,9 +30,9 @@ export const WORKLOAD = {
   scattered: { callers: 12, next: (random) => ({ key: `item${random.between(1, 64)}` }) },
   // Cheap grants, to make up for the time that the schedule for `safeFailover` spends in pauses.
   uncontended: {
-    callers: 32,
+    callers: 80,
     onlyInRounds: true,
-    next: (random) => ({ key: `spare${random.between(1, 2000)}` }),
+    next: (random) => ({ key: `spare${random.between(1, 4000)}` }),
   },
   fair: { callers: 4, next: () => ({ ...rotating('fair'), mode: 'fair' }) },
   'read/write': {
