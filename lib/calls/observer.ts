@@ -35,7 +35,7 @@ export type CallMoment = { readonly request: Request } & (
 );
 
 /** These come once for a hold, however many calls share it. */
-export type HoldMoment = { readonly hold: Hold } & (
+type HoldMoment = { readonly hold: Hold } & (
   { readonly type: 'lost' } | { readonly type: 'renewal-failed'; readonly error: StoreError }
 );
 

@@ -68,7 +68,7 @@ export interface CallOptions {
   readonly onUnavailable: 'throw' | 'run';
 }
 
-export const OPTION_NAMES: readonly (keyof LockOptions)[] = [
+const OPTION_NAMES: readonly (keyof LockOptions)[] = [
   'waitTime',
   'outageWaitTime',
   'leaseTime',

@@ -2,7 +2,7 @@ export const MODES = ['exclusive', 'fair', 'read', 'write', 'semaphore'] as cons
 
 export type LockMode = (typeof MODES)[number];
 
-export interface ModeRules {
+interface ModeRules {
   /** A hold shuts out every other. Only such holds have fencing tokens. */
   readonly sole: boolean;
   /** A call that writes cannot be nested in a hold that does not. */

@@ -19,7 +19,7 @@ export interface Successors {
   onFreed(claim: Claim): void;
 }
 
-export interface HoldListener {
+interface HoldListener {
   onLost(hold: Hold): void;
   onRenewalFailed(hold: Hold, error: StoreError): void;
 }

@@ -7,7 +7,7 @@ import { isOutageError } from '../store/store-error.js';
 import { BypassedLock } from './bypassed-lock.js';
 import type { OutageWatch } from './outage-watch.js';
 
-export interface BypassContext {
+interface BypassContext {
   readonly calls: Pick<Calls, 'phase'>;
   readonly holds: Pick<Holds, 'knowsTaken'>;
   readonly outages: OutageWatch;

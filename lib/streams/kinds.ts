@@ -13,7 +13,7 @@ export interface NodeStream extends NodeJS.EventEmitter {
 }
 
 /** A result whose work may be still to come. `other` cannot be held. */
-export type LateResult = { readonly what: string } & (
+type LateResult = { readonly what: string } & (
   | { readonly kind: 'node'; readonly stream: NodeStream }
   | { readonly kind: 'web'; readonly stream: ReadableStream<unknown> }
   | { readonly kind: 'iterable'; readonly iterable: AsyncIterable<unknown> }

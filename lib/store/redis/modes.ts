@@ -14,7 +14,7 @@ export interface Operation {
 }
 
 /** All that is particular to a mode: its scripts, and their keys and arguments. Each script's header has the list. */
-export interface ModeLayout {
+interface ModeLayout {
   /** `turn` is the attempt's, unless Redis refuses its key. */
   acquire(lock: string, attempt: Attempt, turn: Turn | undefined): Operation;
   handOver?(lock: string, from: string, to: Attempt): Operation;

@@ -11,7 +11,7 @@ interface Silence {
   readonly at: number;
 }
 
-export interface Reached {
+interface Reached {
   readonly connection: Connection;
   readonly prefix: string;
   readonly directory: LockDirectory;

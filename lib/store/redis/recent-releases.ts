@@ -4,7 +4,7 @@ import type { Claim } from '../lock-store.js';
 import { pause } from './connection/delay.js';
 
 /** Resolves to false if it is worth another try. `keepUntil` is 0, or the end of a `holdAtLeast`. */
-export type Resend = (claim: Claim, keepUntil: number) => Promise<boolean>;
+type Resend = (claim: Claim, keepUntil: number) => Promise<boolean>;
 
 type Fields = (string | number)[];
 

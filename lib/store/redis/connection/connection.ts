@@ -14,7 +14,7 @@ import { SideConnection } from './side-connection.js';
 import { SlotOwners } from './slot-owners.js';
 import { type Client, clusterAround, isCluster } from './source.js';
 
-export interface ConnectionListener {
+interface ConnectionListener {
   /** It has connected, or a Cluster's master is back or has been replaced. Those masters, or any, may have lost data. */
   onReady(masters?: string[]): void;
   onFault?(fault: StoreError): void;
@@ -22,7 +22,7 @@ export interface ConnectionListener {
   onMoved?(slots: ReadonlySet<number>): void;
 }
 
-export interface ConnectionSettings {
+interface ConnectionSettings {
   readonly template: Client;
   readonly login: Login;
   /** The start of every lock's name. */

@@ -2,7 +2,7 @@ import type { Cluster, Redis } from 'ioredis';
 import { real } from '../../../common/clock.js';
 import { addressOf } from './masters.js';
 
-export interface OwnerListener {
+interface OwnerListener {
   /** A master has been replaced, and what it acknowledged last may be lost. */
   onFailover(deposed: string[]): void;
   /** These slots went to another master while their old one stayed. */
