@@ -6,22 +6,7 @@ import type { TicketContext } from './context.js';
 import { Redemption } from './redemption.js';
 import { ownerOf, readTicket, type TicketTerms } from './ticket.js';
 
-/** The call options, but for those that the ticket decides. */
-export type ResumeOptions = Pick<
-  LockOptions,
-  | 'waitTime'
-  | 'outageWaitTime'
-  | 'leaseTime'
-  | 'watchdogTimeout'
-  | 'maxBlockTime'
-  | 'signal'
-  | 'maxHoldTime'
-  | 'holdAtLeast'
-  | 'fencing'
-  | 'name'
->;
-
-const NAMES: readonly (keyof ResumeOptions)[] = [
+const RESUME_OPTIONS = [
   'waitTime',
   'outageWaitTime',
   'leaseTime',
@@ -32,11 +17,14 @@ const NAMES: readonly (keyof ResumeOptions)[] = [
   'holdAtLeast',
   'fencing',
   'name',
-];
+] as const;
+
+/** The call options, but for those that the ticket decides. */
+export type ResumeOptions = Pick<LockOptions, (typeof RESUME_OPTIONS)[number]>;
 
 export function resume(context: TicketContext, ticket: string, given: unknown): Promise<HeldLock> {
   return new Promise((resolve, reject) => {
-    const own = parseOptions(given, undefined, NAMES);
+    const own = parseOptions(given, undefined, RESUME_OPTIONS);
     const terms = readTicket(ticket);
     const options = { ...own, ...terms.kind, fencing: terms.fenced || own.fencing };
     new ResumeCall(context, terms, ownerOf(ticket), options, (lock) => resolve(lock!), reject).start();
