@@ -2,6 +2,9 @@ import { real } from '../../../common/clock.js';
 
 // Node fires a longer timer at once.
 const LONGEST = 2 ** 31 - 1;
+// A timer that is later than this shows that the process has stood still.
+const STANDSTILL = 100;
+const TIME_TO_CATCH_UP = 500;
 
 /** A timer that keeps no process alive. */
 export function after(time: number, action: () => void): NodeJS.Timeout {
@@ -15,8 +18,14 @@ export function pause(time: number): Promise<void> {
 /** Calls `onLate` unless the promise settles in time, and passes the promise on. */
 export function unlessWithin<T>(time: number, promise: Promise<T>, onLate: () => void): Promise<T> {
   let settled = false;
-  // After this process has stood still, the reply may be in the socket, unread.
-  const timer = after(time, () => real.setImmediate(() => settled || onLate()));
+  const due = real.now() + time;
+  // The reply may be in the socket, unread.
+  const giveUp = (): void => void real.setImmediate(() => settled || onLate());
+  let timer = after(time, () => {
+    // A standstill also holds up what was still to be sent.
+    if (real.now() - due > STANDSTILL) timer = after(Math.min(time, TIME_TO_CATCH_UP), giveUp);
+    else giveUp();
+  });
   return promise.finally(() => {
     settled = true;
     real.clearTimeout(timer);
