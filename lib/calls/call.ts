@@ -6,6 +6,7 @@ import type { Lines } from '../waiting/lines.js';
 import { claimsWith, ListAttempt, type ListTaker } from '../waiting/list-attempt.js';
 import type { Wait } from '../waiting/wait.js';
 import type { Renewal } from '../watchdog/cover.js';
+import { deadlineOf } from '../watchdog/lease.js';
 import { type Calls, failAll, isAborted, type PendingCall, reasonOf } from './calls.js';
 import { currentFrame, findLock, type Frame } from './context.js';
 import type { Deputy } from './deputy.js';
@@ -44,6 +45,9 @@ export interface CallContext extends LockContext {
 /** Ends a call's wait, but not the call. */
 const OVERTAKEN = Symbol('overtaken');
 
+/** With less of its lease left, a grant may run out before the thread has renewed it. */
+const LEAST_LEASE_LEFT = 0.1;
+
 /** One request for a lock, on its way to getting all of its keys or none. */
 export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   readonly options: CallOptions;
@@ -68,6 +72,8 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   enrolment: Enrolment | undefined = undefined;
   /** Another call has got one of its keys for their scope. */
   private overtaken = false;
+  /** Set only by `maxBlockTime`, so that other calls stay small. */
+  declare private passedOver?: true;
 
   constructor(
     private readonly context: CallContext,
@@ -118,10 +124,14 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     return true;
   }
 
+  private get covered(): boolean {
+    const { leaseTime, maxBlockTime = this.context.settings.maxBlockTime } = this.options;
+    return maxBlockTime > 0 && leaseTime === undefined;
+  }
+
   /** The work may block from its first line, so what covers it has to be ready before the first key is taken. */
   private get needsDeputy(): boolean {
-    const { leaseTime, maxBlockTime = this.context.settings.maxBlockTime } = this.options;
-    return maxBlockTime > 0 && leaseTime === undefined && !this.cancelled && !this.shutOut;
+    return this.covered && !this.cancelled && !this.shutOut;
   }
 
   start(): void {
@@ -155,6 +165,13 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   refusal(key: string): unknown {
     if (this.cancelled) return reasonOf(this.signal!) || new Error('The signal has aborted');
     return this.hurried ? shuttingDown(key) : undefined;
+  }
+
+  /** Nothing renews a grant that lies unread through another call's block. Only once, so that the call ends. */
+  passesOver(sentAt: number, lease: number): boolean {
+    if (!this.covered || this.passedOver) return false;
+    if (deadlineOf(sentAt, lease) - this.context.wheel.now() > lease * LEAST_LEASE_LEFT) return false;
+    return (this.passedOver = true);
   }
 
   onGranted(hold: Hold): void {

@@ -12,6 +12,7 @@ import { fromPlain } from './plain-client.js';
 import { Renewer } from './renewer.js';
 
 const SECRETS_POLL = 5;
+const SLOW_SECRETS = 100;
 
 const setup = workerData as Setup;
 const tell = (message: FromWorker): void => parentPort!.postMessage(message);
@@ -26,12 +27,24 @@ const connection = store.renewalConnection;
 const standIn = setup.mandates && new StandIn(store, setup.mandates, renewer);
 if (standIn) store.guardBy(standIn);
 
+// A server that says nothing causes no fault of its own.
+const patience = after(settings.storeTimeout, () =>
+  onFault(connection.faultAt(0) ?? StoreError.timedOut(settings.storeTimeout)),
+);
+
 let { secrets } = setup;
+let borrowers = 0;
 /** Fresh ones if the main thread can fetch them, and else the last that it has fetched. */
 store.login.borrow = async (): Promise<Secrets> => {
-  const before = secrets;
+  const [before, askedAt] = [secrets, real.now()];
   tell({ type: 'needs-secrets' });
-  while (secrets === before && !renewer.standingIn) await pause(SECRETS_POLL);
+  borrowers++;
+  while (secrets === before && !renewer.standingIn) {
+    // Redis is not to blame for the time that a blocked main thread takes.
+    if (real.now() - askedAt > SLOW_SECRETS) patience.refresh();
+    await pause(SECRETS_POLL);
+  }
+  borrowers--;
   return secrets;
 };
 
@@ -46,10 +59,10 @@ parentPort!.on('message', (message: ToWorker) => {
 function onFault({ message, fault, outage }: StoreError): void {
   if (!connection.ready) tell({ type: 'fault', message, fault, outage });
 }
-connection.listen({ onReady: () => tell({ type: 'connected' }), onFault });
-// A server that says nothing causes no fault of its own.
-after(settings.storeTimeout, () =>
-  onFault(connection.faultAt(0) ?? StoreError.timedOut(settings.storeTimeout)),
-);
+connection.listen({
+  onReady: () => tell({ type: 'connected' }),
+  // A Cluster client's own timeouts run while it waits for secrets.
+  onFault: (fault) => borrowers === 0 && onFault(fault),
+});
 tell({ type: 'started' });
 connection.open();

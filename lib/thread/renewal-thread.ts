@@ -13,7 +13,7 @@ import { after } from '../store/redis/connection/delay.js';
 import type { RedisStore, RedisStoreSettings } from '../store/redis/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import type { Caller } from '../waiting/wait.js';
-import type { Cover } from '../watchdog/cover.js';
+import type { Cover, Renewal } from '../watchdog/cover.js';
 import { type Courier, Covers } from './covers.js';
 import { folder } from './location.js';
 import type { FromWorker, Setup, ToWorker } from './messages.js';
@@ -23,10 +23,11 @@ import { type Startable, ThreadWait } from './thread-wait.js';
 
 const WORKER_FILE = 'lock-renewal.worker.js';
 const LEAST_TIME_BETWEEN_STARTS = 1000;
+const LOAD_TIME = 3000;
 const CHECK_INTERVAL = 100;
 const BUNDLE_HINT = 'A bundle has to leave nestjs-distributed-lock out, as an external package';
 
-/** Runs the worker that renews locks while the event loop is blocked, from the first call that needs it. */
+/** Runs the worker that renews locks while the event loop is blocked. */
 export class RenewalThread implements Deputy, Courier, Startable {
   readonly waits = new Set<ThreadWait>();
   fault: StoreError | undefined;
@@ -38,12 +39,18 @@ export class RenewalThread implements Deputy, Courier, Startable {
 
   constructor(
     private readonly store: RedisStore,
-    private readonly settings: RedisStoreSettings,
+    private readonly settings: RedisStoreSettings & Renewal,
     private readonly wheel: Scheduler,
     private readonly log: Log,
   ) {
     store.login.onFetched = (secrets) => this.post({ type: 'secrets', secrets });
+    // Ahead of the first call, if the module says that calls will need it.
+    if (settings.maxBlockTime > 0) store.link.connection.listen({ onReady: () => this.ensureStarted() });
     concealFields(this);
+  }
+
+  get startTime(): number {
+    return LOAD_TIME + this.settings.storeTimeout;
   }
 
   waitFor(caller: Caller, key: string, onReady: () => void): ThreadWait | undefined {

@@ -55,7 +55,11 @@ export class Renewer implements Holder {
 
   renewIfDue(id: number): void {
     const slot = this.slots[id]!;
-    if (!slot.covered || this.leaseDue(slot, this.now()) === 0 || !slot.enter()) return;
+    if (!slot.covered || this.leaseDue(slot, this.now()) === 0) return;
+    // A renewal that waited for the connection could go out after the hold's end, or reach past its limit.
+    const connection = this.store.renewalConnection;
+    if (!connection.ready) return connection.open();
+    if (!slot.enter()) return;
     // Asked again, as until `enter` the slot could pass to another hold.
     const sentAt = this.now();
     const lease = this.leaseDue(slot, sentAt);

@@ -6,15 +6,19 @@ export interface Startable {
   /** Why the thread is not ready, if that is known. */
   readonly fault: StoreError | undefined;
   readonly waits: Set<ThreadWait>;
+  /** How long it may take to start and connect. */
+  readonly startTime: number;
   ensureStarted(): void;
 }
 
-// A thread that is on its way is no reason to fail, so even a call that will not wait gives it this long.
-const START_TIME = 10_000;
+// Overtime is counted in steps, so that a block, in which the thread cannot be heard, uses up only one.
+const STEP = 100;
+const LEAST_OVERTIME = 1000;
 
 /** A call's wait for the thread to be running and connected. It holds no key meanwhile. */
 export class ThreadWait extends Wait {
-  private readonly latest: number;
+  /** A thread that is on its way is no reason to fail, even for a call that will not wait. */
+  private overtime: number;
 
   constructor(
     caller: Caller,
@@ -24,7 +28,7 @@ export class ThreadWait extends Wait {
     private readonly proceed: () => void,
   ) {
     super(caller, key, wheel);
-    this.latest = wheel.now() + START_TIME;
+    this.overtime = Math.max(wheel.now() + thread.startTime - caller.deadline, LEAST_OVERTIME);
   }
 
   start(): void {
@@ -49,7 +53,8 @@ export class ThreadWait extends Wait {
   protected onDeadline(): void {
     this.onFault();
     if (this.over) return;
-    if (this.wheel.now() < this.latest) return this.watchDeadline(this.latest);
+    this.overtime -= STEP;
+    if (this.overtime >= 0) return this.watchDeadline(this.wheel.now() + STEP);
     const message = 'the thread for maxBlockTime is taking too long to start';
     this.fail(new StoreError(message, 'transient', false).toLockError(this.key));
   }

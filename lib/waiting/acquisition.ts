@@ -15,6 +15,8 @@ import type { Line, Waiter } from './line.js';
 import type { Lines } from './lines.js';
 
 export interface Acquirer extends Taker {
+  /** Whether to pass this grant over and ask once more, even after the deadline. */
+  passesOver(sentAt: number, lease: number): boolean;
   onGranted(hold: Hold): void;
 }
 
@@ -95,6 +97,7 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
       if (!this.expired) return this.wait(answer.retryIn);
       return sentAt >= this.caller.deadline && !streak ? this.giveUp(this.heldHere) : this.tryAfresh();
     }
+    if (this.caller.passesOver(sentAt, attempt.lease)) return this.try();
     const late = this.tooLate(sentAt, attempt.lease);
     if (late) this.retry(late);
     else this.admit(answer, attempt, sentAt, streak);

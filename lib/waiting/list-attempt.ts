@@ -82,8 +82,10 @@ export class ListAttempt extends GrantWait<ListTaker> {
     this.traces = tracesOf(answer, this.claims.length);
     if (!this.acceptAnswer()) return;
     const { lease, thorough: last } = attempts[0]!;
+    const again = answer.type === 'granted' && this.caller.passesOver(sentAt, lease);
     const late = this.tooLate(sentAt, lease);
-    if (answer.type === 'granted' && !late && !answer.unsure) return this.admit(answer, attempts, sentAt);
+    if (answer.type === 'granted' && !again && !late && !answer.unsure)
+      return this.admit(answer, attempts, sentAt);
 
     this.removeTraces();
     if (answer.type === 'granted' && answer.busy && last) {
@@ -94,7 +96,7 @@ export class ListAttempt extends GrantWait<ListTaker> {
     const error = answer.type === 'granted' && late && !answer.busy ? late : errorOf(answer);
     // One by one, a refusal names its key. Nothing else is worth a round trip for each.
     if (error && error.fault !== 'transient') return this.startOver(true);
-    if (!error || !this.failIfFinal(error)) this.retryLater(() => this.startOver(false));
+    if (again || !error || !this.failIfFinal(error)) this.retryLater(() => this.startOver(false));
   }
 
   private startOver(oneByOne: boolean): void {

@@ -13,11 +13,13 @@ const server = sharedServer();
 const start = (settings = {}) => startConnected({ redis: server.url, ...settings });
 
 it('starts one thread at first need, and stops it at shutdown', async () => {
-  const { app, locks } = await start({ maxBlockTime: '1m' });
+  const { app, locks } = await start();
   await locks.withLock(uniqueKey(), () => {}, { maxBlockTime: 0 });
   await locks.withLock(uniqueKey(), () => {}, { leaseTime: '5s' });
   expect(workerOf(locks)).toBeUndefined();
-  const workers = await Promise.all([1, 2].map(() => locks.withLock(uniqueKey(), () => workerOf(locks)!)));
+  const workers = await Promise.all(
+    [1, 2].map(() => locks.withLock(uniqueKey(), () => workerOf(locks)!, COVERED)),
+  );
   expect([workers[0] === workers[1], workers[0]!.threadId > 0]).toEqual([true, true]);
   await app.close();
   expect(workers[0]!.threadId).toBe(-1);
@@ -124,6 +126,13 @@ describe('a call fails before its work starts', () => {
     }
   });
 
+  it('if the thread never comes up, which is no outage to run through', async () => {
+    const { locks } = await start({ storeTimeout: 500 });
+    jest.spyOn(locks.engine.deputy as any, 'ensureStarted').mockImplementation(() => {});
+    const call = locks.withLock('key', work, { ...COVERED, waitTime: 0, onUnavailable: 'run' });
+    expect(await failure(call)).toMatchObject({ message: expect.stringContaining('too long to start') });
+  });
+
   it('if only the thread cannot connect', async () => {
     const { locks } = await start();
     const [, most] = await server.admin.config('GET', 'maxclients');
@@ -139,10 +148,10 @@ describe('a call fails before its work starts', () => {
   });
 
   it('if its signal aborts, or the application shuts down, while the thread starts', async () => {
-    const { app, locks } = await start(COVERED);
+    const { app, locks } = await start();
     const controller = new AbortController();
     const calls = [{ signal: controller.signal }, {}].map((options) =>
-      failure(locks.withLock('key', work, options)),
+      failure(locks.withLock('key', work, { ...COVERED, ...options })),
     );
     controller.abort(new Error('never mind'));
     await app.close();
@@ -154,7 +163,8 @@ describe('a call fails before its work starts', () => {
 });
 
 it('lets a call run through an outage that keeps the thread from connecting', async () => {
-  const { locks, proxy } = await startBehindProxy(server, { ...COVERED, storeTimeout: 500 });
+  const { locks, proxy } = await startBehindProxy(server, { storeTimeout: 500 });
   proxy.silence();
-  expect(await locks.withLock('key', (lock) => lock.held, { waitTime: 0, onUnavailable: 'run' })).toBe(false);
+  const options = { ...COVERED, waitTime: 0, onUnavailable: 'run' } as const;
+  expect(await locks.withLock('key', (lock) => lock.held, options)).toBe(false);
 });

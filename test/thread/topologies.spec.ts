@@ -38,6 +38,21 @@ describeWithBinary('through a block', () => {
     );
   });
 
+  it('on a Cluster with replicas, and a failover in the midst of it', async () => {
+    const cluster = await stopAfterTest(startCluster({ masters: 1, replicas: 2 }));
+    const settings = { ...COVERED, watchdogTimeout: 3000, replicas: { count: 1 } };
+    const { locks } = await startConnected({ redis: { nodes: cluster.seeds }, ...settings });
+    const lock = await locks.acquire(uniqueKey());
+    const [, heir] = cluster.nodes;
+    await heir.admin.ping();
+    const promoting = heir.admin.cluster('FAILOVER');
+    block(3500);
+    expect(lock.held).toBe(true);
+    await promoting;
+    expect(await cluster.masters()).toEqual([heir]);
+    await lock.release();
+  });
+
   it('with fresh credentials for its first connect, and those last fetched for one during the block', async () => {
     const server = await stopAfterTest(startRedis());
     await shutOutDefaultUser([server]);
