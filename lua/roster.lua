@@ -1,9 +1,8 @@
 -- Checks a process in on a master, or takes it off the roster. docs/safe-failover.md has the rules and the fields.
 --
 -- Keys:   roster
--- Args:   action, process, lease, the identity on which the process has recovered or "-"
---         The actions are "check", "vouch" (a check by one who knows that grants were open on that identity),
---         "leave", and "try", which writes nothing
+-- Args:   "check", "leave" or "try" (which writes nothing), process, lease, the identity on which the process has
+--         recovered or "-", and nothing or when grants open on that identity by the roster that this one replaces (0: they have)
 -- Reply:  identity, state, the longest time until grants open, how many members are awaited, when this one joined,
 --         the number of connected replicas, the other members, the time since the identity was first seen, the run_id,
 --         and the predecessor if there is one
@@ -77,12 +76,13 @@ end
 
 local disagrees = agreed ~= lease and #names > 0
 if not disagrees then
+  local vouched = recovered_on == id and tonumber(ARGV[5])
   if state ~= 'open' and state ~= 'members' then
-    closed = closed + math.max(grace_of(lease) - grace_of(agreed), 0)
+    closed = math.min(closed + math.max(grace_of(lease) - grace_of(agreed), 0), now + (vouched or math.huge))
     state = now >= closed and 'members' or state
   end
   agreed = lease
-  if recovered_on == id and (action == 'vouch' or (state == 'members' and awaited == 0)) then
+  if recovered_on == id and (vouched == 0 or (state == 'members' and awaited == 0)) then
     state = 'open'
   end
   -- A look that arrives late must not undo a check-in.

@@ -42,13 +42,14 @@ export interface Place {
   readonly spare?: number;
 }
 
-/** The identity on which a process has recovered, and the slot of the roster that told it that grants are open there. */
+/** The identity on which a process has recovered, and what a roster has last told it there. */
 export interface Standing {
   readonly identity: string;
-  readonly openIn?: number;
+  /** `opensIn` is 0 once grants are open. */
+  readonly told?: { readonly slot: number; readonly opensIn: number };
 }
 
-type Action = 'check' | 'vouch' | 'leave' | 'try';
+type Action = 'check' | 'leave' | 'try';
 type Reply = [string, RosterView['state'], number, number, string, number, string[], number, string, string?];
 
 // WAIT holds up its connection.
@@ -67,11 +68,12 @@ export class Rosters {
    */
   checkIn(place: Place, standing?: Standing, replicas = 0): Promise<RosterView> {
     return this.ask(place, async (node, slot) => {
-      const { identity, openIn = slot } = standing ?? {};
-      const action = openIn === slot ? 'check' : 'vouch';
+      const { identity, told } = standing ?? {};
+      // A roster in another slot knows nothing of the one before it.
+      const vouched = told && told.slot !== slot ? told.opensIn : undefined;
       // Together, as WAIT covers only what was written through its own socket.
       const [reply, wait] = await Promise.allSettled([
-        this.run(node, slot, action, identity),
+        this.run(node, slot, 'check', identity, vouched),
         replicas > 0 && this.wait(node, replicas),
       ]);
       if (reply.status === 'rejected' && (isReply(reply.reason) || wait.status !== 'rejected'))
@@ -114,10 +116,10 @@ export class Rosters {
     if (count < replicas) throw lack(`only ${count} of ${replicas} acknowledged that within ${timeout} ms`);
   }
 
-  private run(node: Redis, slot: number, action: Action, identity = '-'): Promise<unknown> {
+  private run(node: Redis, slot: number, action: Action, identity = '-', vouched?: number): Promise<unknown> {
     const { prefix, process, lease } = this.settings;
     const key = `redisson_lock_roster:${this.connection.clustered ? `{${tagFor(slot)}}` : ''}${prefix}`;
-    return node.call('eval', SCRIPTS.roster.source, 1, key, action, process, lease, identity);
+    return node.call('eval', SCRIPTS.roster.source, 1, key, action, process, lease, identity, vouched ?? '');
   }
 
   /** Over the socket that the locks use, and straight to the node: a redirection would lead to another master's identity. */

@@ -5,7 +5,7 @@ import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { type Closed, pauseError } from './pause.js';
-import type { Place, Rosters, RosterView } from './roster.js';
+import type { Place, Rosters, RosterView, Standing } from './roster.js';
 
 /** What a seat does to the holds on its master. */
 export interface SeatContext {
@@ -32,8 +32,8 @@ interface Stay {
   /** What it has said last, and when. */
   view: RosterView;
   viewedAt: number;
-  /** The slot of the roster that last confirmed grants as open. */
-  openIn?: number;
+  /** The holds have been checked since grants opened. */
+  verified?: boolean;
 }
 
 const RETRY_DELAY = 100;
@@ -43,6 +43,11 @@ const SLOWEST_POLL = 500;
 const POLL_PER_MEMBER = 2;
 
 const passing = (message: string): StoreError => new StoreError(message, 'transient', false);
+
+function standingOf({ identity, view, viewedAt }: Stay): Standing {
+  const opensIn = view.state === 'open' ? 0 : Math.max(Math.ceil(viewedAt + view.opensIn - real.now()), 1);
+  return { identity, told: { slot: view.slot, opensIn } };
+}
 
 /** This process's membership on one master, and on each that replaces it. */
 export class Seat {
@@ -160,7 +165,7 @@ export class Seat {
     const { rosters } = this.context;
     for (;;) {
       const { place, stay } = this;
-      const standing = stay && this.stage >= RECOVERED ? stay : undefined;
+      const standing = stay && this.stage >= RECOVERED ? standingOf(stay) : undefined;
       const sentAt = real.now();
       const first = this.heard(await rosters.checkIn(place, standing));
       const unconfirmed = first.identity === standing?.identity && first.joinedAt !== this.joinedAt;
@@ -168,7 +173,7 @@ export class Seat {
         unconfirmed && first.replicas > 0
           ? this.heard(await rosters.checkIn(place, standing, first.replicas))
           : first;
-      if (view.identity === standing?.identity) return this.onCheckedIn(standing, view, sentAt);
+      if (view.identity === standing?.identity) return this.onCheckedIn(stay!, view, sentAt);
       await this.recoverOn(view.identity === stay?.identity ? stay : this.arriveAt(view), view);
     }
   }
@@ -181,20 +186,16 @@ export class Seat {
   }
 
   private onCheckedIn(stay: Stay, view: RosterView, sentAt: number): void {
-    const opens = view.state === 'open' && stay.openIn === undefined;
     const deadline = deadlineOf(sentAt, this.lease);
-    Object.assign(stay, {
-      view,
-      viewedAt: real.now(),
-      openIn: view.state === 'open' ? view.slot : undefined,
-    });
     if (real.now() >= deadline)
       throw passing("a check-in of safeFailover took longer than the option's lease");
     this.lapsesAt = this.joinedAt ? Math.max(this.lapsesAt, deadline) : deadline;
     this.joinedAt = view.joinedAt;
-    stay.step = 'checked-in';
+    Object.assign(stay, { step: 'checked-in', view, viewedAt: real.now() });
+    if (view.state !== 'open' || stay.verified) return;
+    stay.verified = true;
     // Finds the holds that were not taken again, and any that a forced holder has displaced.
-    if (opens) this.context.verify(this);
+    this.context.verify(this);
   }
 
   private async recoverOn(stay: Stay, { state }: RosterView): Promise<void> {
@@ -227,7 +228,7 @@ export class Seat {
     const suspect =
       before !== undefined && (predecessor ? predecessor !== before.identity : run !== before.run);
     // The third counts from the first process's arrival, unless this may be the deposed master itself.
-    const settledAt = time + lease / 3 - (suspect && view.state !== 'missing' ? 0 : age);
+    const settledAt = time + lease / 3 - (suspect ? 0 : age);
     const stay = (this.stay = {
       identity,
       run,

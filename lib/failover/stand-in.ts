@@ -8,7 +8,7 @@ import { seal } from './guarded-scripts.js';
 import { KEPT_UNTIL, LAPSES_AT, type Mandate, type Mandates, RENEWS_FROM } from './mandates.js';
 import { Rosters } from './roster.js';
 
-export interface MainThread {
+interface MainThread {
   /** It stands still, and has holds to keep. */
   readonly standingIn: boolean;
   /** On its clock. */
@@ -34,11 +34,16 @@ export class StandIn implements Guard {
 
   constructor(
     private readonly store: RedisStore,
-    public mandates: Mandates,
+    private mandates: Mandates,
     private readonly main: MainThread,
   ) {
     this.rosters = new Rosters(store.renewalConnection, mandates.settings);
     real.setInterval(() => this.look(), Math.min(mandates.settings.lease / LOOKS_PER_LEASE, SLOWEST_LOOK));
+  }
+
+  take(mandates: Mandates): void {
+    this.mandates = mandates;
+    this.store.wake();
   }
 
   admit(): Pass | Hindrance {

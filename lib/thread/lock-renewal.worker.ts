@@ -52,7 +52,7 @@ parentPort!.on('message', (message: ToWorker) => {
   if (message.type === 'page') renewer.addPage(message.page);
   else if (message.type === 'pace') renewer.setPace(message.pace);
   else if (message.type === 'urgent') renewer.renewIfDue(message.slot);
-  else if (message.type === 'mandates') standIn!.mandates = message.mandates;
+  else if (message.type === 'mandates') standIn!.take(message.mandates);
   else secrets = message.secrets;
 });
 

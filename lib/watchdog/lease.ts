@@ -54,6 +54,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   private doubts = 0;
   /** Set only by `maxBlockTime`, so that other holds stay small. */
   declare protected cover?: Cover;
+  /** The longest lease that the cover was ever allowed to ask for. */
+  declare private longestCovered?: number;
 
   constructor(
     protected readonly context: W,
@@ -90,11 +92,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
 
   /** The expiry, or as far as a renewal that its cover has sent already may yet take it. */
   get furthestExpiry(): number {
-    if (!this.cover) return this.expiresAt;
-    return Math.max(
-      this.expiresAt,
-      Math.min(this.context.wheel.now() + this.watchdogTimeout, this.limit + 1),
-    );
+    const reach = this.context.wheel.now() + (this.longestCovered ?? -Infinity);
+    return Math.max(this.expiresAt, Math.min(reach, this.limit + 1));
   }
 
   /** Makes the hold last at least `wanted` ms from now, as far as the limit allows. */
@@ -163,6 +162,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   protected instructCover(): void {
     if (!this.cover || this.ended) return;
     const { expiresAt, deadline, limit, watchdogTimeout, maxBlockTime } = this;
+    this.longestCovered = Math.max(this.longestCovered ?? 0, watchdogTimeout);
     this.cover.instruct({ expiresAt, deadline, limit, watchdogTimeout, maxBlockTime });
   }
 

@@ -160,3 +160,27 @@ it('the roster is stored as the manual says', async () => {
   });
   expect(await server.admin.pttl(ROSTER)).toBe(-1);
 });
+
+describeWithBinary('a pause', () => {
+  it('does not start anew when the roster moves to another slot', async () => {
+    const cluster = await stopAfterTest(startCluster());
+    const { admin } = cluster.nodes[0];
+    await startLocks({ redis: cluster.client({ lazyConnect: true }), safeFailover: '10m' });
+    const rosterBut = (other?: string) =>
+      until(async () => (await admin.keys('redisson_lock_roster:*')).find((key) => key !== other));
+    const first = await rosterBut();
+    await cluster.migrateSlot(first, {
+      async during(stage) {
+        if (stage !== 'before') return;
+        await admin.hincrby(first, 'closed', -700_000);
+        // Two check-ins, so that the first of them has been answered.
+        for (const _ of [1, 2]) {
+          const before = String(await admin.hvals(first));
+          await until(async () => String(await admin.hvals(first)) !== before);
+        }
+      },
+    });
+    const second = await rosterBut(first);
+    expect(Number(await admin.hget(second, 'closed')) - Date.now()).toBeLessThan(200_000);
+  });
+});

@@ -3,10 +3,11 @@ import { OPEN } from '../../lib/store/redis/guard.js';
 import { startRedis, startReplica } from '../../tooling/redis/index.js';
 import { MODES } from '../contract/backends.js';
 import { startReplicaApp } from '../support/apps.js';
-import { aborted, failure, gate, track, until } from '../support/async.js';
+import { aborted, failure, gate, sleep, track, until } from '../support/async.js';
 import { swappedServer } from '../support/failovers.js';
 import { describeWithBinary, sharedServer, stopAfterTest, timed } from '../support/faults.js';
 import {
+  changeIdentity,
   GRACE,
   ROSTER,
   skipPause,
@@ -136,6 +137,19 @@ describeWithBinary('after a failover', () => {
   });
 });
 
+/** A holder reaches the new identity a third of a lease after its rival. */
+async function comeLate(change: (server) => Promise<unknown>) {
+  const { server, holder, proxy } = await startOnServer({ safeFailover: '10m', storeTimeout: 1000 });
+  const lock = await holder.acquire('a');
+  proxy.refuse();
+  await change(server);
+  await until(async () => ['young', 'missing'].includes(await stateOf(server)));
+  await server.admin.hincrby(ROSTER, 'since', -200_000);
+  proxy.restore();
+  await until(() => server.admin.exists('lock:a'));
+  return { server, lock };
+}
+
 describeWithBinary('a new identity', () => {
   it('pauses after a restart, also for a resume', async () => {
     const { server, holder, rival } = await startOnServer();
@@ -167,16 +181,29 @@ describeWithBinary('a new identity', () => {
   });
 
   it('lets a holder that comes late renew at once, as the stragglers have had their time', async () => {
-    const { server, holder, proxy } = await startOnServer({ safeFailover: '10m' });
-    const lock = await holder.acquire('a');
-    proxy.refuse();
-    await server.restart();
-    await untilState(server, 'missing');
-    await server.admin.hincrby(ROSTER, 'since', -200_000);
-    proxy.restore();
-    await until(() => server.admin.exists('lock:a'));
+    const { server, lock } = await comeLate((server) => changeIdentity(server).del('lock:a').exec());
     await lock.extend('5m');
-    expect(await stateOf(server)).toBe('missing');
+    expect(await stateOf(server)).toBe('young');
+  });
+
+  it('lets no holder renew at once on a restarted server, which may have been deposed since', async () => {
+    const { lock } = await comeLate((server) => server.restart());
+    expect((await failure(lock.extend('5m'))).message).toContain('paused');
+  });
+
+  it('is no outage for an operation that the pause has left too little time', async () => {
+    const { server, holder, proxy } = await startOnServer({ safeFailover: '10m', storeTimeout: 3000 });
+    const lock = await holder.acquire('a');
+    await changeIdentity(server).exec();
+    await until(async () => /paused/.test((await failure(holder.tryAcquire('b'))).message));
+    const extending = failure(lock.extend('5m'));
+    await sleep(2000);
+    proxy.silence();
+    const guard = holder.engine.holds.membership as any;
+    guard.seats[0].stay.settledAt = 0;
+    guard.onChange();
+    expect((await extending).message).toContain('paused');
+    expect(holder.engine.store.reach.outageAt('a')).toBeUndefined();
   });
 
   it('pauses on a server that has just started, though it has the roster', async () => {

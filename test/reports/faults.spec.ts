@@ -62,9 +62,11 @@ it('reports go on once a full server has room again, and pass over an entry that
   await locks.acquire('k');
   await server.admin.hset('redisson_lock_reports:{lock:reports}:times', 'other', `1 ${Date.now() + 60_000}`);
   await server.admin.hset('redisson_lock_reports:{lock:reports}:waits', 'other', '{"groups":7');
+  // Redis 6.2 counts a script's OOM under another name.
+  const errorsBefore = await server.admin.info('errorstats');
   await server.admin.config('SET', 'maxmemory', 1);
   try {
-    await eventually(async () => (await server.admin.info('errorstats')).includes('OOM'));
+    await eventually(async () => (await server.admin.info('errorstats')) !== errorsBefore);
   } finally {
     await server.admin.config('SET', 'maxmemory', 0);
   }

@@ -72,8 +72,9 @@ export class Batch implements Command, Timed {
   /** Whether an earlier send may have run. */
   private repeated = false;
   private fault: StoreError | undefined = undefined;
-  /** The guard's latest word. */
-  private admission: Pass | Hindrance | undefined = undefined;
+  private pass: Pass | undefined = undefined;
+  /** What has used up some of its time, if the guard has held it back. */
+  private hindrance: Hindrance | undefined = undefined;
 
   constructor(
     private readonly carrier: Carrier,
@@ -102,8 +103,7 @@ export class Batch implements Command, Timed {
   }
 
   toCall(): [name: string, args: string[]] {
-    const { entries, withSource, carrier } = this;
-    const pass = this.admission as Pass | undefined;
+    const { entries, withSource, carrier, pass } = this;
     const operations = entries.map(({ operation }) => operation);
     const script = pass ? pass.seal(operations[0]!.script) : operations[0]!.script;
     const args = scriptArguments(
@@ -117,7 +117,7 @@ export class Batch implements Command, Timed {
 
   onReply(scriptReply: unknown, acknowledged: boolean): void {
     // First, as it can lose holds, whose listeners may close the store.
-    const counts = (this.admission as Pass | undefined)?.valid() !== false;
+    const counts = this.pass?.valid() !== false;
     if (this.settled) return;
     if (!counts) {
       this.repeated = true;
@@ -195,11 +195,15 @@ export class Batch implements Command, Timed {
   }
 
   private getPass(guard: Guard): boolean {
-    const admission = (this.admission = guard.admit(this.slot, this.stage, this.fault !== undefined));
+    const admission = guard.admit(this.slot, this.stage, this.fault !== undefined);
     // A lapse that the guard has found runs listeners, which may close the store.
     if (this.settled) return false;
-    if (admission.type === 'wait') this.carrier.park(this);
-    if (admission.type === 'fail') {
+    if (admission.type === 'pass') {
+      this.pass = admission;
+    } else if (admission.type === 'wait') {
+      this.hindrance = admission;
+      this.carrier.park(this);
+    } else {
       const fault = admission.error();
       void Promise.resolve().then(() => this.fail(fault));
     }
@@ -211,7 +215,7 @@ export class Batch implements Command, Timed {
     const { connection, timeout } = this.carrier;
     const silent = this.sentAt !== undefined && real.now() - this.sentAt > timeout / 2;
     if (silent) connection.reset(this.slot);
-    const heldBack = this.admission?.type === 'wait' ? this.admission.error() : undefined;
+    const heldBack = silent ? undefined : this.hindrance?.error();
     const fault = connection.faultAt(this.slot) ?? heldBack ?? this.fault ?? StoreError.timedOut(timeout);
     if (!(fault.cause instanceof Pause)) this.carrier.onTimedOut(this.slot, fault);
     this.fail(fault);
@@ -238,11 +242,12 @@ export class Batch implements Command, Timed {
   }
 
   private successor(entries: Entry[], endpoint: Endpoint): Batch {
-    const { carrier, fault, deadline, repeated } = this;
+    const { carrier, fault, hindrance, deadline, repeated } = this;
     const slot = carrier.connection.slotOf(entries[0]!.operation.keys[0]!);
     return Object.assign(carrier.track(new Batch(carrier, endpoint, slot, this.stage)), {
       entries,
       fault,
+      hindrance,
       deadline,
       repeated,
     });

@@ -178,8 +178,10 @@ export class Batcher implements Carrier {
   };
 
   private readonly sendFilling = (): void => {
-    for (const batch of this.filling.values()) batch.send();
-    // Not `clear()`, which links the old table to the new one and so keeps finished batches from being collected.
+    const batches = this.filling.values();
+    // First, as a send can run listeners that add more. And not `clear()`, which links the old table to the new one
+    // and so keeps finished batches from being collected.
     this.filling = new Map();
+    for (const batch of batches) if (!batch.settled) batch.send();
   };
 }

@@ -58,9 +58,10 @@ async function playChange(round) {
       lastOnOld = now();
     };
     const changedAt = await changeMaster(round, { master, heir, last, onGone: gone.resolve });
+    const roster = sleep(GRACE).then(() => rostersOn(heir).catch(String));
     outcome = granted.then((grantedAt) => {
       history.checker.addFailover({ from: lastOnOld, to: grantedAt, concerns });
-      return { startedAt, heirStartedAt, changedAt, grantedAt };
+      return { startedAt, heirStartedAt, changedAt, grantedAt, roster };
     });
     outcome.catch(() => {});
   });
@@ -68,7 +69,7 @@ async function playChange(round) {
   const times = await outcome;
   await Promise.all(aside);
   history.count(`failover:${change}`);
-  notePause({ ...round, ...times });
+  await notePause({ ...round, ...times });
   await sleep(Math.max(0, arrivedAt + PEACE - now(), times.grantedAt + SHORTEST_WORK - now()));
 }
 
@@ -120,15 +121,21 @@ async function injectBeside({ history, workers }, { kind, target, delay, ...deta
   history.count(`fault:${kind}`);
 }
 
-function notePause(round) {
+async function notePause(round) {
   const { history, change, changedAt, grantedAt } = round;
   const excused = mayPause(round);
   const pause = grantedAt - changedAt;
   history.time(excused ? 'pause allowed' : 'other pauses', pause);
   const kind = judgePause({ ...round, excused }, history.checker.disturbances);
   const beside = round.beside.map(({ kind }) => kind).join(' and ');
-  if (kind)
-    history.violation(kind, `no grant for ${Math.round(pause)} ms after "${change}", beside ${beside}`);
+  if (!kind) return;
+  const detail = `no grant for ${Math.round(pause)} ms after "${change}", beside ${beside}`;
+  history.violation(kind, `${detail}; the roster meanwhile: ${await round.roster}`);
+}
+
+async function rostersOn({ admin }) {
+  const keys = await admin.keys('redisson_lock_roster:*');
+  return JSON.stringify(await Promise.all(keys.map((key) => admin.hgetall(key))));
 }
 
 async function startOf({ admin }) {
