@@ -15,7 +15,7 @@ export const OPTIONS = {
   prefix: { type: 'string' },
   json: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
-  owner: { type: 'string' },
+  owner: { type: 'string', multiple: true },
   yes: { type: 'boolean' },
 } as const;
 
@@ -48,7 +48,9 @@ export function parseRequest(args: string[], env: NodeJS.ProcessEnv): Request {
   }
   const [operand = ''] = operands;
   if (command.operand === '<key>' && operand === '') throw new UsageError(`${command.name} needs a key`);
-  const { prefix, json = false, owner, yes = false } = values;
+  const { prefix, json = false, owner: [owner, ...more] = [], yes = false } = values;
+  // Node would keep the last, and a script would take them all for freed.
+  if (more.length > 0) throw new UsageError('--owner takes one holder; run release for each');
   // An unset variable in a script must not widen a release to every holder.
   if (owner === '') throw new UsageError('--owner is empty');
   const redis = addressOf(values.redis ?? env.REDIS_URL);

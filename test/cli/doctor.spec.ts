@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
 import { KEY_COMMANDS } from '../../lib/cli/doctor/permissions.js';
 import { LUA } from '../../lib/store/redis/lua.generated.js';
 import {
@@ -9,6 +11,7 @@ import {
   startShardingProxy,
   startSlotChecker,
 } from '../../tooling/redis/index.js';
+import { closeAfterTest } from '../support/apps.js';
 import { gate, sleep, until } from '../support/async.js';
 import { describeWithBinary, sharedServer, startConnected, stopAfterTest } from '../support/faults.js';
 import { addUser, command, examine, rowsOf, startCommand } from './support.js';
@@ -72,6 +75,7 @@ describe('on one server', () => {
     const { checks, failed } = await examine(own.url, [own]);
     expect(failed).toEqual(expect.arrayContaining(MODES));
     expect(checks.exclusive).toMatch(/OOM/);
+    expect(checks.safeFailover).toMatch(/^warn: /);
   });
 });
 
@@ -115,7 +119,8 @@ describe('permissions', () => {
   it('writes nothing that it could not delete', async () => {
     const { checks } = await examineAs([...DOCUMENTED, '-del']);
     expect(checks).toMatchObject({
-      permissions: 'fail: missing +del',
+      permissions: 'fail: missing +del; +rpush cannot be tried without +del',
+      safeFailover: expect.stringMatching(/^warn: unknown/),
       fair: expect.stringMatching(/^fail: not tried/),
     });
   });
@@ -154,6 +159,18 @@ describe('cut short', () => {
     proxy.restore();
     expect(await ended).toEqual({ code: 130, stdout: '', stderr: '' });
     expect(await server.admin.keys('*')).toEqual([]);
+  });
+
+  it('ends at Ctrl-C while it has nothing to sweep up, without waiting for a silent server', async () => {
+    const connected = gate();
+    const silent = createServer((socket) => connected.open(socket.on('error', () => {}).resume()));
+    await once(silent.listen(0, '127.0.0.1'), 'listening');
+    closeAfterTest({ close: async () => void silent.close() });
+    const { port } = silent.address() as AddressInfo;
+    const { child, ended } = startCommand(['doctor', '--redis', `redis://127.0.0.1:${port}`]);
+    await connected.opened;
+    child.kill('SIGINT');
+    expect(await ended).toEqual({ code: 130, stdout: '', stderr: '' });
   });
 
   it('says that Redis has gone, and leaves only what expires', async () => {

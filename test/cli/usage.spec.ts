@@ -58,6 +58,7 @@ describe('bad usage exits with 2, and repeats no argument', () => {
     ['another scheme', /begins with redis:/, (url) => ['list', '--redis', url.replace('redis', 'http')]],
     ['no key', /needs a key/, () => ['explain']],
     ['a key that is too long', /4096 bytes/, () => ['explain', PASSWORD.repeat(1000)]],
+    ['two owners', /--owner takes one holder/, () => ['release', 'key', '--owner=a', '--owner=b', '--yes']],
     ['an empty owner', /--owner is empty/, () => ['release', 'key', '--owner=', '--yes']],
   ])('%s', (_, message, argsFor) => expectError(2, message, argsFor(server.url), { REDIS_URL: server.url }));
 });

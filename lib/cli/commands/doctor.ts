@@ -1,7 +1,6 @@
-import { constants } from 'node:os';
 import type { Command } from '../command.js';
 import { examine } from '../doctor/examination.js';
-import type { Finding } from '../doctor/finding.js';
+import { Interrupt } from '../doctor/interrupt.js';
 import { EXIT } from '../exit.js';
 import { causeOf } from '../output/causes.js';
 import { table } from '../output/table.js';
@@ -16,16 +15,11 @@ export const doctor: Command = {
   no: 'A check failed.',
 
   async run(session) {
-    const interrupt = new AbortController();
-    // Also for a second one: npx passes on the Ctrl-C that the terminal has already sent.
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
-      process.on(signal, () => interrupt.abort(128 + constants.signals[signal]));
-
-    const checks: (Finding & { check: string })[] = [];
-    for await (const { check, status, detail } of examine(session, interrupt.signal)) {
-      if (interrupt.signal.aborted) return interrupt.signal.reason as number;
-      checks.push({ check, status, detail: causeOf(detail, session.redis) });
-    }
+    const findings = await examine(session, new Interrupt());
+    const checks = findings.map((finding) => ({
+      ...finding,
+      detail: causeOf(finding.detail, session.redis),
+    }));
     const ok = checks.every(({ status }) => status !== 'fail');
     if (session.json) printJson({ ok, checks });
     else

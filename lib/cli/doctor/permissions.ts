@@ -54,7 +54,8 @@ export async function permissions(site: Site): Promise<Finding> {
 
   if (missing.size === 0) return ok('none is missing');
   const rules = [...missing];
-  return (rules.every((rule) => OPTIONAL.test(rule)) ? warn : fail)(`missing ${rules.join(' ')}`);
+  const untried = missing.has('+del') ? '; +rpush cannot be tried without +del' : '';
+  return (rules.every((rule) => OPTIONAL.test(rule)) ? warn : fail)(`missing ${rules.join(' ')}${untried}`);
 }
 
 /** Nothing is written where it could not be deleted again. */

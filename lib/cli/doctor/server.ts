@@ -54,9 +54,13 @@ export async function scan(site: Site): Promise<Finding> {
   return reply instanceof Error ? warn(`it needs SCAN: ${reply.message}`) : ok('SCAN works');
 }
 
-export async function safeFailover({ store }: Engine): Promise<Finding> {
+export async function safeFailover({ store }: Engine, earlier: readonly Finding[]): Promise<Finding> {
   const obstacle = await safeFailoverObstacle(store as RedisStore);
-  return obstacle ? warn(obstacle) : ok('the option can be used');
+  if (obstacle) return warn(obstacle);
+  // Its rehearsal writes nothing, so it passes where writes are refused.
+  return earlier.some(({ status }) => status === 'fail')
+    ? warn('unknown until the failed checks pass')
+    : ok('the option can be used');
 }
 
 export async function roundTrip(sites: Site[]): Promise<Finding> {

@@ -5,6 +5,7 @@ import { type LockMode, RULES } from '../../common/mode.js';
 import type { AcquireAnswer, Granted, ReleaseAnswer, UpdateAnswer } from '../../store/answers.js';
 import type { Claim, Reply } from '../../store/lock-store.js';
 import { fail, type Finding, ok, warn } from './finding.js';
+import type { Interrupt } from './interrupt.js';
 import { whyNotTried } from './permissions.js';
 import type { Site } from './site.js';
 
@@ -39,13 +40,13 @@ export function tryFencing(site: Site): Promise<Finding> {
 }
 
 /** `warnings` is where the store says why its waiters poll. */
-export function tryPubSub(site: Site, warnings: readonly string[], signal: AbortSignal): Promise<Finding> {
+export function tryPubSub(site: Site, warnings: readonly string[], interrupt: Interrupt): Promise<Finding> {
   const { store, settings } = site.engine;
   const polling = (): string | undefined => warnings.find((line) => line.endsWith('waiters poll instead'));
   const soon = async (condition: () => boolean): Promise<boolean> => {
     const deadline = real.now() + settings.storeTimeout;
     while (!condition()) {
-      if (polling() || signal.aborted || real.now() > deadline) return false;
+      if (polling() || interrupt.pending || real.now() > deadline) return false;
       await sleep(LOOK_INTERVAL);
     }
     return true;
