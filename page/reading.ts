@@ -1,5 +1,5 @@
 import { createContext } from 'preact';
-import { useContext, useEffect, useState } from 'preact/hooks';
+import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { Failure } from './server.js';
 
 const REFRESH = 2000;
@@ -18,12 +18,17 @@ export const Pace = createContext({ paused: false, round: 0 });
 export function useLive<T>(read: (signal: AbortSignal) => Promise<T>, subject = ''): Reading<T> {
   const pace = useContext(Pace);
   const [reading, setReading] = useState<Reading<T>>({});
+  const answered = useRef('');
   useEffect(() => {
+    const question = `${pace.round} ${subject}`;
+    // A pause is for looking at what is shown, which one more reading would replace.
+    if (pace.paused && answered.current === question) return;
     const stop = new AbortController();
     const { signal } = stop;
     async function refresh(): Promise<void> {
       const news = await attempt(read(signal));
       if (signal.aborted) return;
+      answered.current = question;
       setReading((last) => ({ ...last, ...news }));
       if (pace.paused) return;
       setTimeout(() => requestAnimationFrame(() => signal.aborted || void refresh()), REFRESH);

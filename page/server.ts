@@ -42,13 +42,17 @@ export function search(text: string, signal: AbortSignal): Promise<Readings['sea
   return ask(Object.entries({ read: 'search', text }), { signal });
 }
 
-export async function explain(keys: string[], signal: AbortSignal): Promise<Readings['keys']> {
-  const query: Query = [['read', 'keys'], ...keys.map((key): Query[0] => ['key', key])];
+export function explain(key: string, signal: AbortSignal): Promise<Readings['keys']> {
+  return ask(Object.entries({ read: 'keys', key }), { signal });
+}
+
+export async function explainFound(keys: string[], signal: AbortSignal): Promise<Readings['found']> {
+  const query: Query = [['read', 'found'], ...keys.map((key): Query[0] => ['key', key])];
   const fits = keys.length <= MOST_FOUND && String(new URLSearchParams(query)).length <= LONGEST_QUERY;
   if (fits || keys.length === 1) return ask(query, { signal });
   const half = keys.length >> 1;
-  const first = await explain(keys.slice(0, half), signal);
-  const second = await explain(keys.slice(half), signal);
+  const first = await explainFound(keys.slice(0, half), signal);
+  const second = await explainFound(keys.slice(half), signal);
   return { ...second, locks: [...first.locks, ...second.locks] };
 }
 

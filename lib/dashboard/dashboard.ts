@@ -3,6 +3,7 @@ import { parseKey } from '../calls/keys.js';
 import { LockError, LockUsageError, messageOf, quote } from '../common/errors.js';
 import { escaped } from '../common/escaped.js';
 import type { LockService } from '../nest/lock.service.js';
+import type { LockExplanation } from '../reports/views.js';
 import { isOutageError } from '../store/store-error.js';
 import { ASSETS } from './bundle/assets.generated.js';
 import { isFromOwnPage } from './own-page.js';
@@ -43,20 +44,22 @@ export class Dashboard {
       case 'overview':
         return this.locks.overview();
       case 'keys':
-        return this.explain(query.getAll('key'));
+        return this.explain(query.getAll('key'), (key) => this.locks.explain(key));
+      case 'found':
+        return this.explain(query.getAll('key'), (key) => this.locks.explain(key).catch(skipOtherData));
       case 'search':
         return search(this.locks.engine, query.get('text') ?? '');
       default:
-        throw new LockUsageError('read must be one of overview, keys, search');
+        throw new LockUsageError('read must be one of overview, keys, found, search');
     }
   }
 
-  private async explain(keys: string[]): Promise<Readings['keys']> {
+  private async explain(
+    keys: string[],
+    read: (key: string) => Promise<LockExplanation | null>,
+  ): Promise<Readings['keys']> {
     if (keys.length > MOST_FOUND) throw new LockUsageError(`one request reads ${MOST_FOUND} keys at most`);
-    // What was typed into the search may name other data than a lock, which must not hide the locks beside it.
-    const skipMisuse = (error: unknown): Promise<never> | null =>
-      keys.length > 1 && error instanceof LockUsageError ? null : Promise.reject(error);
-    const locks = await Promise.all(keys.map((key) => this.locks.explain(key).catch(skipMisuse)));
+    const locks = await Promise.all(keys.map(read));
     return { locks: locks.filter((lock) => lock !== null), allowRelease: this.allowRelease };
   }
 
@@ -79,6 +82,11 @@ export class Dashboard {
       throw error;
     }
   }
+}
+
+function skipOtherData(error: unknown): null {
+  if (error instanceof LockUsageError) return null;
+  throw error;
 }
 
 function json(status: number, value: Readings[keyof Readings] | Released | Refusal): Answer {

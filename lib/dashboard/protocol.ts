@@ -13,6 +13,8 @@ export interface Readings {
   overview: LockOverview;
   /** For each `key` that is held or awaited. */
   keys: { locks: LockExplanation[]; allowRelease: boolean };
+  /** The same, but a `key` that names other data than a lock is no error, as a search may try any text. */
+  found: Readings['keys'];
   /** The keys that contain `text`. Unless it is `complete`, there may be more. */
   search: { keys: string[]; complete: boolean };
 }

@@ -36,15 +36,15 @@ interface Props {
 }
 
 export function KeyPage({ lockKey, overview, onChange }: Props): VNode {
-  const reading = useLive((signal) => server.explain([lockKey], signal));
+  const reading = useLive((signal) => server.explain(lockKey, signal));
   // The holder as it was shown: a refresh must not put its successor into the question.
   const [target, setTarget] = useState<ExplainedHolder>();
   const [outcome, setOutcome] = useState<string>();
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => heading.current?.focus(), [outcome]);
 
-  function onAnswer(released: boolean, { owner }: ExplainedHolder): void {
-    setOutcome(released ? `Released ${owner}.` : `Nothing was released: ${owner} no longer held the lock.`);
+  function onOutcome(text: string): void {
+    setOutcome(text);
     onChange();
   }
 
@@ -94,7 +94,7 @@ export function KeyPage({ lockKey, overview, onChange }: Props): VNode {
         <ReleaseDialog
           lockKey={lockKey}
           holder={target}
-          onAnswer={onAnswer}
+          onOutcome={onOutcome}
           onClose={() => setTarget(undefined)}
         />
       )}

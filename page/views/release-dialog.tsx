@@ -8,21 +8,25 @@ import { Alert, HolderName, Verbatim } from './parts.js';
 interface Props {
   lockKey: string;
   holder: ExplainedHolder;
-  onAnswer(released: boolean, holder: ExplainedHolder): void;
+  onOutcome(text: string): void;
   onClose(): void;
 }
 
-export function ReleaseDialog({ lockKey, holder, onAnswer, onClose }: Props): VNode {
+export function ReleaseDialog({ lockKey, holder, onOutcome, onClose }: Props): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [progress, setProgress] = useState<'sent' | server.Failure>();
   useEffect(() => dialog.current?.showModal(), []);
 
   async function release(): Promise<void> {
     setProgress('sent');
-    const { value, failure } = await attempt(server.release(lockKey, holder.owner));
-    if (!value) return setProgress(failure);
+    const { owner } = holder;
+    const { value, failure } = await attempt(server.release(lockKey, owner));
+    if (failure && dialog.current?.open) return setProgress(failure);
     dialog.current?.close();
-    onAnswer(value.released, holder);
+    // Escape closes the dialog, but cannot call the request back.
+    if (failure) onOutcome(`${owner} may still hold the lock. ${failure.title}: ${failure.message}`);
+    else if (value?.released) onOutcome(`Released ${owner}.`);
+    else onOutcome(`Nothing was released: ${owner} no longer held the lock.`);
   }
 
   return (
@@ -52,7 +56,7 @@ export function ReleaseDialog({ lockKey, holder, onAnswer, onClose }: Props): VN
       </p>
       {progress instanceof server.Failure && <Alert failure={progress}>It is safe to try again.</Alert>}
       <div class="choices">
-        <button autofocus onClick={() => dialog.current?.close()}>
+        <button autofocus disabled={progress === 'sent'} onClick={() => dialog.current?.close()}>
           Cancel
         </button>
         <button class="danger solid" disabled={progress === 'sent'} onClick={() => void release()}>

@@ -30,7 +30,10 @@ export function SearchResults({ text, overview }: Props): VNode {
   // The text itself is tried too: a scan may end before it gets there, and most proxies have none.
   const keys = [...new Set([asked.text, ...matches.slice(0, MOST_FOUND)])].sort();
   const subject = JSON.stringify(keys);
-  const reading = useLive(async (signal) => ({ subject, ...(await server.explain(keys, signal)) }), subject);
+  const reading = useLive(
+    async (signal) => ({ subject, ...(await server.explainFound(keys, signal)) }),
+    subject,
+  );
   const { value } = reading;
 
   const found = value?.locks.filter(({ key }) => key.includes(text)) ?? [];

@@ -131,6 +131,50 @@ describe('the page', { concurrency: 4 }, () => {
     await see(page, 'Only reports and the whole key were searched');
   });
 
+  it('keeps what it shows on Pause, until Resume', async (t) => {
+    const { url, locks } = await start(t);
+    const lock = await locks.acquire('a');
+    const page = await openPage(t, browser, `${url}#key=a`);
+    await see(region(page, 'Holders'), lock.owner);
+    // From here on, the page shows only what it asks for after the click.
+    await page.route('**/*read=keys*', () => {});
+    await page.waitForRequest('**/*read=keys*');
+    await lock.release();
+    await page.route('**/*read=keys*', (route) => route.continue());
+
+    await button(page, 'Pause').click();
+    await see(page, 'Paused');
+    await page.waitForTimeout(1000);
+    assert.equal(await region(page, 'Holders').count(), 1);
+    await button(page, 'Resume').click();
+    await see(page, 'This key is free');
+  });
+
+  it('cannot cancel a release that is sent, and tells of its failure after Escape', async (t) => {
+    const { url, locks } = await start(t, { allowRelease: true });
+    await locks.acquire('a');
+    const page = await openPage(t, browser, `${url}#key=a`);
+    const sent = [];
+    await page.route('**/*owner=*', (route) => sent.push(route));
+    await button(page, 'Release…').click();
+    await button(page, 'Release').click();
+    await until(() => sent.length > 0);
+    assert.equal(await button(page, 'Cancel').isDisabled(), true);
+
+    await page.keyboard.press('Escape');
+    await page.locator('dialog').waitFor({ state: 'detached' });
+    await sent[0].abort();
+    await see(page, /may still hold the lock.*does not answer/);
+  });
+
+  it('finds no lock, and no fault, in a search that names other data', async (t) => {
+    const { url, keyPrefix } = await start(t);
+    await redis.admin.set(`${keyPrefix}session`, 'no lock');
+    const page = await openPage(t, browser, `${url}#search=session`);
+    await see(page, /No held or awaited key was found|The request was refused/);
+    assert.equal(await page.getByRole('alert').count(), 0);
+  });
+
   for (const [platform, slash] of [
     ['express', ''],
     ['fastify', '/'],

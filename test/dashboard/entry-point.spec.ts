@@ -11,9 +11,11 @@ async function filesLoadedBy(entry: string) {
   return Object.keys((await build({ entryPoints: [entry], ...options })).metafile.inputs);
 }
 
-it('keeps the page out of the main entry point', async () => {
+it('keeps the page and the command out of the main entry point', async () => {
   expect(await filesLoadedBy('lib/dashboard/index.ts')).toContainEqual(
     expect.stringContaining('assets.generated'),
   );
-  expect(await filesLoadedBy('lib/index.ts')).not.toContainEqual(expect.stringContaining('dashboard'));
+  expect(await filesLoadedBy('lib/index.ts')).not.toContainEqual(
+    expect.stringMatching(/^lib\/(dashboard|cli)\//),
+  );
 });

@@ -137,7 +137,7 @@ describe.each(PLATFORMS)('on %s', (platform) => {
   it('names the cause of a bad request', async () => {
     const { get } = await serve();
     await apps.redis.admin.set('lock:text', 'no lock');
-    expect((await get('/locks?read=keys&key=text&key=free')).body.locks).toEqual([]);
+    expect((await get('/locks?read=found&key=text')).body.locks).toEqual([]);
     for (const [read, status, message] of [
       ['asset=constructor', 404, /no such asset/],
       ['read=all', 400, /read must be one of/],
