@@ -60,8 +60,6 @@ export class Seat {
   joinedAt: string | undefined;
   /** Why the latest check-in failed, if it did. */
   fault: StoreError | undefined;
-  /** Identities, and when it left them. */
-  private readonly left = new Map<string, number>();
   private activity: 'resting' | 'checking' | 'overdue' | 'closed' = 'resting';
   private timer: NodeJS.Timeout | undefined;
   private readonly lease: number;
@@ -217,14 +215,13 @@ export class Seat {
 
   private arriveAt(view: RosterView): Stay {
     const { identity, run, predecessor, age } = view;
-    const { stay: before, lease, left } = this;
+    const { stay: before, lease } = this;
     const time = real.now();
-    for (const [other, at] of left) if (time > at + (lease * 4) / 3) left.delete(other);
-    if (left.has(identity)) {
+    // Not for ever, as a failover can be called off.
+    if (identity === before?.view.predecessor && time < before.settledAt + lease) {
       this.context.rosters.turnAway(this.place);
       throw passing('this master has been replaced, though it still answers');
     }
-    if (before) left.set(before.identity, time);
     const suspect =
       before !== undefined && (predecessor ? predecessor !== before.identity : run !== before.run);
     // The third counts from the first process's arrival, unless this may be the deposed master itself.

@@ -82,6 +82,17 @@ describeWithBinary('a process', () => {
     await locks.withLock('a', () => {});
   });
 
+  it('goes back to its master at once from a server that it had strayed to', async () => {
+    const { master, address, locks } = await startBeforeFailover();
+    const stranger = await stopAfterTest(startRedis());
+    const lock = await locks.acquire('a');
+    address.to(stranger);
+    await until(() => stranger.admin.exists('lock:a'));
+    address.to(master);
+    await lock.release();
+    await until(async () => !(await master.admin.exists('lock:a')));
+  });
+
   it('takes no lock at first on an open master that does not follow on its own', async () => {
     const { address, locks } = await startBeforeFailover();
     const stranger = await stopAfterTest(startRedis());

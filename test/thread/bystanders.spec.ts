@@ -25,6 +25,15 @@ it.each([
   }
 });
 
+it('takes a block for no outage when a script has yet to be sent with its source', async () => {
+  const { locks } = await start({ storeTimeout: 500 });
+  await server.admin.script('FLUSH');
+  const call = locks.withLock(uniqueKey(), (lock) => lock.held, { waitTime: 0, onUnavailable: 'run' });
+  for (let turn = 0; turn < 9; turn++) await Promise.resolve();
+  block(900);
+  expect(await call).toBe(true);
+});
+
 it('takes a block during the start of the thread for no outage', async () => {
   const { locks } = await start({ storeTimeout: 1000 });
   const options = { ...COVERED, waitTime: 0, onUnavailable: 'run' } as const;

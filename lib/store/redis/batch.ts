@@ -5,6 +5,7 @@ import type { Failed } from '../answers.js';
 import type { Reply } from '../lock-store.js';
 import { Pause, StoreError } from '../store-error.js';
 import type { Connection } from './connection/connection.js';
+import { timeToCatchUp } from './connection/delay.js';
 import type { Endpoint } from './connection/endpoint.js';
 import {
   closedFault,
@@ -68,6 +69,7 @@ export class Batch implements Command, Timed {
   /** When the send that is under way began. */
   private sentAt: number | undefined = undefined;
   private withSource = false;
+  private caughtUp = false;
   private resendDelay = FIRST_RESEND_DELAY;
   /** Whether an earlier send may have run. */
   private repeated = false;
@@ -182,8 +184,13 @@ export class Batch implements Command, Timed {
 
   onTimer(): void {
     if (real.now() < this.deadline) return this.send();
-    // After this process has stood still, the reply may be in the socket, unread.
-    real.setImmediate(() => this.timeOut());
+    const more = this.caughtUp ? 0 : timeToCatchUp(this.deadline, this.carrier.timeout);
+    // The reply may be in the socket, unread.
+    if (more === 0) return void real.setImmediate(() => this.timeOut());
+    this.caughtUp = true;
+    this.deadline = real.now() + more;
+    if (this.sentAt === undefined) this.send();
+    else this.carrier.scheduler.schedule(this.timer, this.deadline);
   }
 
   fail({ message, fault, reached, cause, outage }: StoreError): void {
@@ -242,7 +249,7 @@ export class Batch implements Command, Timed {
   }
 
   private successor(entries: Entry[], endpoint: Endpoint): Batch {
-    const { carrier, fault, hindrance, deadline, repeated } = this;
+    const { carrier, fault, hindrance, deadline, repeated, caughtUp } = this;
     const slot = carrier.connection.slotOf(entries[0]!.operation.keys[0]!);
     return Object.assign(carrier.track(new Batch(carrier, endpoint, slot, this.stage)), {
       entries,
@@ -250,6 +257,7 @@ export class Batch implements Command, Timed {
       hindrance,
       deadline,
       repeated,
+      caughtUp,
     });
   }
 

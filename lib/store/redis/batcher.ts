@@ -124,6 +124,7 @@ export class Batcher implements Carrier {
   }
 
   transmit(batch: Batch): void {
+    this.parked.delete(batch);
     if (this.replication) return this.replication.send(batch);
     this.connection.send(...batch.toCall(), batch.slot).then(
       (reply) => batch.onReply(reply, true),

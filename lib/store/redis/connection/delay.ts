@@ -15,6 +15,11 @@ export function pause(time: number): Promise<void> {
   return new Promise((resolve) => after(time, resolve));
 }
 
+/** What a wait of `time` gets on top if its end finds the process standing still, which also holds up what was to be sent. */
+export function timeToCatchUp(due: number, time: number): number {
+  return real.now() - due > STANDSTILL ? Math.min(time, TIME_TO_CATCH_UP) : 0;
+}
+
 /** Calls `onLate` unless the promise settles in time, and passes the promise on. */
 export function unlessWithin<T>(time: number, promise: Promise<T>, onLate: () => void): Promise<T> {
   let settled = false;
@@ -22,8 +27,8 @@ export function unlessWithin<T>(time: number, promise: Promise<T>, onLate: () =>
   // The reply may be in the socket, unread.
   const giveUp = (): void => void real.setImmediate(() => settled || onLate());
   let timer = after(time, () => {
-    // A standstill also holds up what was still to be sent.
-    if (real.now() - due > STANDSTILL) timer = after(Math.min(time, TIME_TO_CATCH_UP), giveUp);
+    const more = timeToCatchUp(due, time);
+    if (more > 0) timer = after(more, giveUp);
     else giveUp();
   });
   return promise.finally(() => {
