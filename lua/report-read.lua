@@ -11,7 +11,8 @@ for i = 1, #entries, 2 do
   local id, at, expiry = entries[i], read_times(entries[i + 1])
   if expiry > now_ms() then
     local held = ARGV[1] == 'all' and redis.call('HGET', holds, id)
-    reply[#reply + 1] = { id, at, math.max(now_ms() - at, 0), held or '', redis.call('HGET', waits, id) or '' }
+    -- One from the future was posted before the clock went back, as in a failover, and must not pass for new.
+    reply[#reply + 1] = { id, at, math.abs(now_ms() - at), held or '', redis.call('HGET', waits, id) or '' }
   end
 end
 return reply

@@ -26,7 +26,7 @@ export interface BlockedWait {
   readonly behind?: number[];
   /**
    * From its second report on: when the first was posted, and when the wait began, on the store's clock.
-   * They never change, so all processes agree on which wait is the youngest.
+   * They stay fixed while that clock is steady, so all processes agree on which wait is the youngest.
    */
   readonly seen?: { readonly at: number; readonly since: number };
 }

@@ -9,6 +9,8 @@ export interface Member {
 export interface Deadlock {
   /** In the order of the circle. The first is the one to fail, if it `throws`. */
   readonly members: Member[];
+  /** Younger waits that are just like the first, and so close the same circle. They fail with it. */
+  readonly twins: Member[];
   readonly circle: DeadlockWait[];
 }
 
@@ -28,17 +30,35 @@ export function findDeadlocks(reports: readonly WaitReport[]): Deadlock[] {
     const smallest = smallestDeadlock(stuck);
     const last = smallest.at(-1)!;
     const members = circleThrough(last, new Graph(smallest));
-    if (metInTime(members)) found.push({ members, circle: members.map(describe) });
-    stuck = stuckAmong(stuck.filter((member) => member !== last));
+    // Of calls under the same holds, only some may have the turn that a re-entry waits for.
+    const alike = members.some(({ wait }) => wait.behind) ? [] : twinsOf(last, stuck);
+    const twins = alike.filter((twin) => metInTime([twin, ...members]));
+    if (metInTime(members)) found.push({ members, twins, circle: members.map(describe) });
+    const out = new Set([last, ...alike]);
+    stuck = stuckAmong(stuck.filter((member) => !out.has(member)));
   }
   return found;
 }
+
+function twinsOf(first: Member, sorted: Member[]): Member[] {
+  const traitsOf = ({ wait }: Member): string => JSON.stringify([wishOf(wait), wait.throws, wait.holds]);
+  const traits = traitsOf(first);
+  return sorted
+    .slice(sorted.indexOf(first) + 1)
+    .filter(({ report, wait }) => report === first.report && wait.key === first.wait.key && !wait.behind)
+    .filter((member) => traitsOf(member) === traits);
+}
+
+/** Waits with the same wish have the same blockers. */
+const wishOf = ({ mode, permits, weight, key }: BlockedWait): string => `${mode} ${permits} ${weight} ${key}`;
 
 /** Who keeps whom waiting, among some waits. */
 class Graph {
   private readonly holds = new Map<string, [StuckHold, Member][]>();
   private readonly writers = new Map<string, Member[]>();
   private readonly byId = new Map<string, Member>();
+  // Or many waits for a key with many holders would cost their product, on the loop that renews the locks.
+  private readonly byWish = new Map<string, Member[]>();
 
   constructor(members: readonly Member[]) {
     for (const member of members) {
@@ -52,6 +72,13 @@ class Graph {
   /** Empty if it can get its key while none of these waits ends. */
   blockersOf({ wait, report }: Member): Member[] {
     if (wait.behind) return wait.behind.flatMap((id) => this.byId.get(`${report.clientId} ${id}`) ?? []);
+    const wish = wishOf(wait);
+    const blockers = this.byWish.get(wish) ?? this.blockersAtKey(wait);
+    this.byWish.set(wish, blockers);
+    return blockers;
+  }
+
+  private blockersAtKey(wait: BlockedWait): Member[] {
     const holds = this.holds.get(wait.key) ?? [];
     const shares = wait.mode === 'read' || wait.mode === 'semaphore';
     const inTheWay = shares ? holds.filter(([{ mode }]) => mode !== wait.mode) : holds;

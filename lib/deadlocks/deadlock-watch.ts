@@ -3,19 +3,23 @@ import type { Level } from '../calls/level.js';
 import { Reentry } from '../calls/reentry.js';
 import { Budget, shortName } from '../common/budget.js';
 import { LockDeadlockError, quote } from '../common/errors.js';
+import { escaped } from '../common/escaped.js';
 import type { DeadlockWait } from '../common/events.js';
 import { weightOf } from '../common/share.js';
 import type { Hold } from '../holding/hold.js';
-import type { Wait } from '../waiting/wait.js';
+import { Wait } from '../waiting/wait.js';
 import type { BlockedWait, WaitReport } from './blocked-wait.js';
 import { type Deadlock, findDeadlocks } from './circles.js';
 import { isDetachedWork, levelsAround } from './levels-around.js';
 
-/** One of this process's waits, for as long as the same holds are around it. */
+/** One of this process's waits, for as long as its report names no hold that came later. */
 interface Watched {
   readonly id: number;
   readonly call: Call;
   readonly wait: Wait;
+  /** All that were around it at its first report. */
+  readonly around: Set<Hold>;
+  /** Those that its latest report names. */
   readonly holds: Hold[];
   readonly levels: Level[];
   /** At the latest report. */
@@ -23,8 +27,10 @@ interface Watched {
   seen?: BlockedWait['seen'];
 }
 
-// Of more holds than this, a report names only those that somebody waits for.
+// Of more holds than this, a report names only the first and those that somebody waits for.
 const FEW_HOLDS = 16;
+// A wait whose start seems to move by more than this was timed on another clock, as before a failover.
+const MOST_DRIFT = 1000;
 // Without the circle: a GraphQL client may get this text, and must not learn of others' keys and hosts.
 const ENDED = 'its wait was ended to break a suspected deadlock, which the log and the deadlock event name';
 
@@ -50,14 +56,15 @@ export class DeadlockWatch {
       if (budget.cut) break;
       if (levels.length === 0 && !firstWriter) continue;
       if (firstWriter) writtenKeys.add(wait.key);
-      const all = [...new Set(levels.map(({ hold }) => hold))];
-      const holds = all.length > FEW_HOLDS ? all.filter(({ claim }) => awaited.has(claim.key)) : all;
+      const around = new Set(levels.map(({ hold }) => hold));
+      const few = around.size <= FEW_HOLDS;
+      const holds = [...around].filter(({ claim }, at) => few || at === 0 || awaited.has(claim.key));
       if (!budget.add(holds.reduce((sum, { claim }) => sum + claim.key.length + 100, wait.key.length))) break;
       const before = this.watched.get(wait);
-      const same =
-        before?.holds.length === holds.length && holds.every((hold, at) => before.holds[at] === hold);
-      const kept = same ? before : { id: ++this.idsDrawn, call, wait, holds };
-      watched.set(wait, { ...kept, levels, waited: now - call.startedAt });
+      // Having no holds changes its turn to fail, on which all processes have to agree.
+      const same = holds.length > 0 ? holds.every((hold) => before?.around.has(hold)) : !before?.around.size;
+      const kept = before && same ? before : { id: ++this.idsDrawn, call, wait, around };
+      watched.set(wait, { ...kept, holds, levels, waited: now - call.startedAt });
     }
     this.watched = watched;
     if (watched.size === 0) this.known.clear();
@@ -66,7 +73,12 @@ export class DeadlockWatch {
 
   /** What was last collected reached the store at this time of its clock. */
   onPosted(at: number): void {
-    for (const each of this.watched.values()) each.seen ??= { at, since: at - each.waited };
+    for (const each of this.watched.values()) {
+      const since = at - each.waited;
+      if (!each.seen) each.seen = { at, since };
+      // One report goes without, so that nobody weighs the old time while another weighs the new.
+      else if (Math.abs(since - each.seen.since) > MOST_DRIFT) each.seen = undefined;
+    }
   }
 
   check(reports: WaitReport[]): void {
@@ -85,8 +97,10 @@ export class DeadlockWatch {
       const { call, wait } = own[first]!;
       if (!this.known.has(name) && !known.has(name)) this.announce(call, circle);
       known.add(name);
-      // The log and the observers have run users' code, which may have ended the wait. Then this does nothing.
-      if (fails) wait.fail(new LockDeadlockError(ENDED, { key: wait.key }));
+      if (!fails) continue;
+      const twins = deadlock.twins.flatMap((twin) => byId.get(twin.wait.id) ?? []).filter(stillWaits);
+      // The log and the observers have run users' code, which may have ended a wait. That one is passed over.
+      Wait.failAll([wait, ...twins.map((twin) => twin.wait)], (key) => new LockDeadlockError(ENDED, { key }));
     }
     this.known = known;
   }
@@ -151,7 +165,10 @@ function stillWaits({ wait, holds }: Watched): boolean {
 
 /** Circles that differ only in which of the calls under the same holds they go through count as one. */
 function nameOf({ members }: Deadlock): string {
-  const parts = members.map(({ wait }) => JSON.stringify([wait.key, wait.holds[0]?.owner]));
+  const parts = members.map(({ wait }, at) => {
+    const awaited = members.at(at - 1)!.wait.key;
+    return JSON.stringify([wait.key, wait.holds.find(({ key }) => key === awaited)?.owner]);
+  });
   return parts.sort().join();
 }
 
@@ -160,5 +177,5 @@ function lineOf(circle: DeadlockWait[]): string {
     ({ key, name, instance, pid }) =>
       `${name === undefined ? 'a call' : quote(name)} on ${quote(instance)} (pid ${pid}) waits for ${quote(key)}`,
   );
-  return `A suspected deadlock, in which each is held up by the next and the last by the first: ${waits.join('; ')}`;
+  return `A suspected deadlock, in which each is held up by the next and the last by the first: ${escaped(waits.join('; '))}`;
 }

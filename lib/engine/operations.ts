@@ -62,10 +62,12 @@ export async function forceRelease(
 function parseOwner(options: unknown, key: string): string | undefined {
   // A number is the index that `keys.map(forceRelease)` passes.
   if (options === undefined || options === null || typeof options === 'number') return undefined;
-  return new OptionReader(options, ['owner'], { key }).read(
-    'owner',
-    'an owner as inspect shows it',
-    (value) => (typeof value === 'string' ? value.trim() || undefined : undefined),
+  const reader = new OptionReader(options, ['owner'], { key });
+  // `{ owner: holder?.owner }` is meant for one holder, and must not free whoever has come since.
+  if (Object.hasOwn(options, 'owner') && !reader.has('owner'))
+    reader.fail('owner has no value; leave it out to free every holder');
+  return reader.read('owner', 'an owner as inspect shows it', (value) =>
+    typeof value === 'string' ? value.trim() || undefined : undefined,
   );
 }
 

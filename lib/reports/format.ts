@@ -44,23 +44,7 @@ export interface Report extends Pick<Posted, 'clientId' | 'at' | 'age'> {
 /** A process that has not reported for this long is not taken to wait any more. */
 export const FRESH_FOR = 3000;
 
-const NO_HOLDS: HoldsPart = { total: 0, cut: false, entries: [] };
-
 export const isFresh = ({ age }: Report): boolean => age <= FRESH_FOR;
-
-/** Leaves out what is no report, so that one bad entry does not hide the others. */
-export function parseReports(posted: Posted[]): Report[] {
-  return posted.flatMap(({ clientId, at, age, ...texts }) => {
-    try {
-      const holds = texts.holds ? (JSON.parse(texts.holds) as HoldsPart) : NO_HOLDS;
-      const waits = JSON.parse(texts.waits) as WaitsPart;
-      const whole = [holds.entries, waits.groups, waits.blocked].every(Array.isArray);
-      return whole ? { clientId, at, age, holds, waits } : [];
-    } catch {
-      return [];
-    }
-  });
-}
 
 export const clientIdOf = (owner: string): string => owner.split(':', 1)[0]!;
 

@@ -1,5 +1,6 @@
 import type { ReportBoard } from '../store/report-board.js';
-import { isFresh, parseReports, type Report } from './format.js';
+import { isFresh, type Report } from './format.js';
+import { parseReports } from './parse.js';
 import type { WaiterGroup } from './views.js';
 
 const underWay = new WeakMap<ReportBoard, Promise<Report[]>>();

@@ -8,7 +8,8 @@ import type { Holds } from '../holding/holds.js';
 import type { Posting, ReportBoard } from '../store/report-board.js';
 import { StoreError } from '../store/store-error.js';
 import { collectHolds, collectWaits } from './collect.js';
-import { FRESH_FOR, type HoldsPart, isFresh, parseNotice, parseReports, type WaitsPart } from './format.js';
+import { FRESH_FOR, type HoldsPart, isFresh, parseNotice, type WaitsPart } from './format.js';
+import { parseReports } from './parse.js';
 
 export interface ReportSettings {
   readonly reports: boolean;

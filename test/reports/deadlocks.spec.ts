@@ -1,4 +1,5 @@
 // What is a circle, and what is not. The other stores get one of each mode in scenarios.ts.
+import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { LockDeadlockError, type LockOptions, type LockService } from '../../lib/index.js';
 import { times } from '../support/faults.js';
@@ -111,6 +112,69 @@ it('has exactly one victim, however the parties are spread and their reports fal
     },
   );
   return fc.assert(property, { seed: 1, numRuns: 15 });
+});
+
+it('escapes what could steer a terminal or break the line', async () => {
+  const { a, logs } = start({ instanceName: 'web\u009b' });
+  nest(a, 'x\u2028x', 10, ['y', { name: '\u202epay' }]);
+  nest(a, 'y', 20, 'x\u2028x');
+  await pass(5000);
+  expect(logs).toEqual([expect.stringMatching(/^[ -~]*\\u2028[ -~]*$/)]);
+});
+
+describe('many calls that wait for one key under the same holds', () => {
+  const fanOut = (locks: LockService) =>
+    locks.withLock('x', async () => {
+      await after(20);
+      return Promise.allSettled(times(120, () => locks.withLock('y', () => {})));
+    });
+
+  it('are one circle, which hides no other', async () => {
+    const { a, b, c, logs } = start();
+    void fanOut(a);
+    nest(b, 'y', 10, 'x');
+    nest(c, 'p', 30, 'q');
+    nest(c, 'q', 40, 'p');
+    await pass(5000);
+    const { deadlocks } = await c.overview();
+    expect(deadlocks.map(({ circle }) => circle.map(({ key }) => key).join(''))).toEqual(['yx', 'pq']);
+    expect(logs).toHaveLength(3);
+  });
+
+  it('all fail in time if they are the youngest', async () => {
+    const { a, b } = start(THROWS);
+    const [many, one] = [fanOut(a), nest(b, 'y', 10, 'x')];
+    await pass(3000);
+    expect(one.is).toBe('done');
+    expect((await many).filter(({ status }) => status === 'rejected')).toHaveLength(120);
+  });
+});
+
+it('names a circle through a large scope once, while others come and go at its keys', async () => {
+  const { a, b, c, logs } = start();
+  void a.scope(async () => {
+    for (const key of [...times(40, (index) => `k${index}`), 'x']) await a.withLock(key, () => {});
+    await after(10);
+    await a.withLock('y', () => {});
+  });
+  nest(b, 'y', 20, 'x');
+  for (let at = 0; at < 30; at++)
+    void after(1 + at * 400).then(() => c.tryAcquire(`k${at}`, { waitTime: 2000 }));
+  await pass(5000);
+  expect(logs).toHaveLength(2);
+  await pass(15_000);
+  expect(logs).toHaveLength(2);
+});
+
+it.each([-20_000, 20_000])("fails the youngest after the store's clock has jumped by %d ms", async (jump) => {
+  const { a, b, deadlocks } = start(THROWS);
+  const { board } = (a as any).engine.store;
+  const [older, younger] = [nest(a, 'x', 10, 'y'), nest(b, 'y', 3000, 'x')];
+  await pass(2900);
+  const begin = board.begin.bind(board);
+  jest.spyOn(board, 'begin').mockImplementation(() => begin() + jump);
+  expect(await within5s(older, younger)).toEqual(['done', 'victim']);
+  expect(deadlocks[0].circle.map(({ waitedFor }) => waitedFor > 0 && waitedFor < 8000)).toEqual([true, true]);
 });
 
 describe('a circle', () => {

@@ -74,6 +74,19 @@ it('reports go on once a full server has room again, and pass over an entry that
   expect(complaintsIn(logs)).toEqual([]);
 });
 
+it('the waits of a report from a master whose clock was ahead do not count', async () => {
+  const { locks } = await startConnected({ redis: server.url });
+  const groups = [{ key: 'k', mode: 'exclusive', count: 1, longestWait: 1000 }];
+  const waits = JSON.stringify({ instance: 'dead', pid: 1, total: 1, cut: false, groups, blocked: [] });
+  await server.admin.hset('redisson_lock_reports:{lock:reports}:waits', 'other', waits);
+  const explainIfPosted = async (at: number) => {
+    await server.admin.hset('redisson_lock_reports:{lock:reports}:times', 'other', `${at} ${at + 30_000}`);
+    return locks.explain('k');
+  };
+  expect(await explainIfPosted(Date.now())).toMatchObject({ waiters: [{ instance: 'dead' }] });
+  expect(await explainIfPosted(Date.now() + 60_000)).toBeNull();
+});
+
 it('a shutdown takes the report back', async () => {
   const { app, locks } = await startConnected({ redis: server.url });
   const lock = await locks.acquire('k', { leaseTime: '1h' });

@@ -154,16 +154,43 @@ it('sends nothing with reports: false, and says once that onDeadlock needs them'
   expect([posts.mock.calls, logs]).toEqual([[], [expect.stringContaining('reports are off')]]);
 });
 
-it.each([[{ owner: '' }], [{ owner: 7 }], [{ ownr: 'x' }], ['an owner']])(
-  'frees nobody when forceRelease is given %j',
-  async (options) => {
-    const { a } = start();
-    const lock = await a.acquire('k');
-    const error = await failure(a.forceRelease('k', options as never));
-    expect([error.code, error.message, lock.held]).toEqual([
-      'LOCK_USAGE',
-      expect.stringContaining('owner'),
-      true,
-    ]);
-  },
-);
+it.each([
+  ['entries that are none', { entries: [null, 7] }, { groups: [null], blocked: [null] }],
+  ['entries without fields', { entries: [{}] }, { groups: [{ key: 'k' }], blocked: [{ seen: {} }] }],
+  ['no instance', {}, { instance: undefined }],
+  ['text for a pid', {}, { pid: '1\n' }],
+])('passes over a report with %s', async (_, holds, waits) => {
+  const { a, logs } = start();
+  await a.acquire('k');
+  void a.acquire('k', { mode: 'write' });
+  const part = { total: 0, cut: false };
+  const group = { key: 'k', mode: 'read', count: 1, longestWait: 1000 };
+  const posting = {
+    holds: JSON.stringify({ ...part, entries: [], ...holds }),
+    waits: JSON.stringify({ ...part, instance: 'z', pid: 1, groups: [group], blocked: [], ...waits }),
+    life: 60_000,
+  };
+  await (a as any).engine.store.board.post('other', posting, []);
+  await pass(2000);
+  expect(await a.explain('k')).toMatchObject({ holders: [{ reported: true }], waiters: [{ mode: 'write' }] });
+  expect(await a.overview()).toMatchObject({ longestHolds: [{ key: 'k' }], mostAwaited: [{ waiters: 1 }] });
+  expect(logs).toEqual([]);
+});
+
+it.each([
+  [{ owner: undefined }],
+  [{ owner: null }],
+  [{ owner: '' }],
+  [{ owner: 7 }],
+  [{ ownr: 'x' }],
+  ['an owner'],
+])('frees nobody when forceRelease is given %j', async (options) => {
+  const { a } = start();
+  const lock = await a.acquire('k');
+  const error = await failure(a.forceRelease('k', options as never));
+  expect([error.code, error.message, lock.held]).toEqual([
+    'LOCK_USAGE',
+    expect.stringContaining('owner'),
+    true,
+  ]);
+});
