@@ -48,6 +48,17 @@ export const CLIMATES = {
     late: 0.2,
     longestDelay: 15,
   },
+  'blocked loops': {
+    ...calm,
+    keys: 4,
+    processes: 2,
+    leases: [15],
+    longestWork: 90,
+    leavesDeposed: 0.3,
+    late: 0.1,
+    longestDelay: 12,
+    block: 0.05,
+  },
   'long absences': { ...calm, keys: 4, longestWork: 10, keeps: 1, processes: 2, cut: 0.03, lag: 45 },
   'failovers in a row': {
     ...calm,

@@ -8,7 +8,7 @@ import type { Counts, Setup } from './world.js';
 const SPARE = [
   'a member that was added again waits again',
   'a release names its master',
-  'a process does not go back',
+  'a process does not go back to the predecessor',
   'a hold that is ending is retaken',
   'Redis judges the recovery',
 ] as const satisfies Rule[];
@@ -20,15 +20,15 @@ type Unshown = 'a young server is timed from first sight' | 'an answer after a l
 const WITNESSES: Record<Exclude<Rule, (typeof SPARE)[number] | Unshown>, [Climate, seed: number]> = {
   'replicas acknowledge a join': ['any', 227],
   'a process that lapsed waits again': ['long absences', 1642],
-  'a lapse ends all holds': ['any', 488],
+  'a lapse ends all holds': ['any', 606],
   'a lapse ends what is left of holdAtLeast': ['long absences', 2215],
   'a grant names its master': ['any', 2],
-  'a renewal names its master': ['any', 277],
+  'a renewal names its master': ['any', 448],
   'an answer from a master left is void': ['any', 3],
-  'a master out of line is doubted': ['failovers in a row', 1276],
-  'holds are taken again': ['any', 4],
+  'a master out of line is doubted': ['failovers in a row', 4201],
+  'holds are taken again': ['any', 12],
   'a downgrade under way is retaken as a read': ['downgrades', 74],
-  'a retake never shortens': ['late requests', 1695],
+  'a retake never shortens': ['late requests', 1776],
   'a hold that is ending removes nobody': ['late requests', 225],
   'a removal names its hold': ['late requests', 31],
   'a removed hold must still conflict': ['downgrades', 434],
@@ -37,14 +37,15 @@ const WITNESSES: Record<Exclude<Rule, (typeof SPARE)[number] | Unshown>, [Climat
   'grants wait for every member': ['any', 3],
   'a hand-over or resume waits like a grant': ['any', 40],
   'an absent member is dropped a grace after the change': ['any', 2],
-  'the grace has a third for a deposed master': ['any', 761],
+  'the grace has a third for a deposed master': ['any', 1150],
   'a missing roster pauses grants': ['restarts in a row', 293],
   'a master that went unseen pauses grants': ['restarts in a row', 3182],
   'a pause outlasts a failover': ['restarts in a row', 125],
   'a young server pauses grants': ['restarts in a row', 117],
   'renewals wait for stragglers': ['any', 192],
+  'a master out of line is timed from arrival': ['failovers in a row', 4201],
   'the thread stays on the recovered identity': ['any', 215],
-  'the thread ignores a master left': ['any', 629],
+  'a covered hold is retaken for a whole lease': ['blocked loops', 1152],
 };
 
 const LONGEST_SEARCH = 10_000;
@@ -76,6 +77,8 @@ describe('the protocol of safeFailover', () => {
       expect(Object.keys(counts)).toEqual(
         expect.arrayContaining([
           'restarts',
+          'restarts of a deposed master',
+          'returns to a master left',
           'lapses',
           'hand-overs',
           'resumes',

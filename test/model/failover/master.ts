@@ -49,6 +49,11 @@ export class Master {
     this.roster = loaded?.roster;
   }
 
+  /** How long ago the roster first saw this identity. */
+  get age() {
+    return this.roster?.writtenUnder === this.info.identity ? this.world.now - this.roster.firstSeen : 0;
+  }
+
   snapshot(): Snapshot {
     return { identity: this.info.identity, entries: this.locks.entries, roster: this.roster };
   }

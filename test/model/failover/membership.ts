@@ -3,7 +3,7 @@ import type { Info, Master } from './master.js';
 import type { Link } from './network.js';
 import { recover, type Recovery } from './recovery.js';
 import type { Shard } from './shard.js';
-import { GRACE, LEASE, RESEND_AFTER, THIRD, type World } from './world.js';
+import { LEASE, RESEND_AFTER, THIRD, type World } from './world.js';
 
 interface Owner {
   readonly name: number;
@@ -14,8 +14,8 @@ interface Owner {
 /** Which master a process is on, and what it may do there. Its two threads share this. */
 export class Membership {
   private info?: Info;
-  private readonly left = new Map<number, number>();
-  private arrivedAt = 0;
+  private readonly met = new Set<number>();
+  private settledAt = 0;
   private doubtsUntil = 0;
   private open = false;
   private trustedUntil = 0;
@@ -40,7 +40,7 @@ export class Membership {
   }
 
   get hasMoved() {
-    return this.left.size > 0;
+    return this.met.size > 1;
   }
 
   get mayGrant() {
@@ -49,7 +49,7 @@ export class Membership {
 
   get mayRenew() {
     const { world } = this;
-    const settled = world.now >= this.arrivedAt + THIRD || !world.obeys('renewals wait for stragglers');
+    const settled = world.now >= this.settledAt || !world.obeys('renewals wait for stragglers');
     return this.mayGrant || (this.recovered && this.live && settled);
   }
 
@@ -63,18 +63,23 @@ export class Membership {
   }
 
   /** Sends a script once. `then` is not called if a message is lost, or the answer counts for nothing. */
-  ask<T>(link: Link, script: (master: Master) => T, then: (answer: T) => void, guarded = true) {
+  ask<T>(
+    link: Link,
+    script: (master: Master) => T,
+    then: (answer: T) => void,
+    { guarded = true, neverVoid = false } = {},
+  ) {
     const { world, info, lapses } = this;
     const onMain = link === this.process.main;
     link.send((master) => {
-      const found = master.info;
+      const { info: found, age } = master;
       if (guarded && found.identity !== info?.identity)
-        return () => this.info === info && this.meet(found, onMain);
+        return () => this.info === info && this.meet(found, age, onMain);
       const answer = script(master);
       return () => {
         this.noticeLapse();
-        const rule = onMain ? 'an answer from a master left is void' : 'the thread ignores a master left';
-        if (this.info !== info && world.obeys(rule)) return;
+        if (neverVoid) return then(answer);
+        if (this.info !== info && world.obeys('an answer from a master left is void')) return;
         if (this.lapses !== lapses && world.obeys('an answer after a lapse is void')) return;
         then(answer);
       };
@@ -91,20 +96,24 @@ export class Membership {
     this.world.count('lapses');
   }
 
-  private meet(found: Info, onMain: boolean) {
+  private meet(found: Info, age: number, onMain: boolean) {
     const { world, info: last } = this;
     const { now } = world;
     if (!onMain && world.obeys('the thread stays on the recovered identity')) return;
-    if (now < (this.left.get(found.identity) ?? 0) && world.obeys('a process does not go back')) return;
+    const replaced = found.identity === last?.predecessor && now < this.settledAt + LEASE;
+    if (replaced && world.obeys('a process does not go back to the predecessor')) return;
     // Also a join that was acknowledged, but never led to a check-in in time.
     if (!this.live && world.obeys('a process that lapsed waits again')) this.acknowledged = 0;
-    if (last) this.left.set(last.identity, now + GRACE);
+    if (this.met.has(found.identity)) world.count('returns to a master left');
+    this.met.add(found.identity);
     const follows =
       !last || (found.predecessor ? found.predecessor === last.identity : found.runId === last.runId);
-    this.doubtsUntil = follows || !world.obeys('a master out of line is doubted') ? 0 : now + THIRD;
+    const fromArrival = !follows && world.obeys('a master out of line is timed from arrival');
+    this.settledAt = now + THIRD - (fromArrival ? 0 : age);
+    this.doubtsUntil = follows || !world.obeys('a master out of line is doubted') ? 0 : this.settledAt;
     this.info = { ...found };
     this.open = false;
-    this.arrivedAt = this.sendAt = now;
+    this.sendAt = now;
     if (!onMain || !world.obeys('holds are taken again')) return;
     const steps = recover(world, this.process);
     this.recovery = { steps, next: steps.next() };

@@ -98,7 +98,7 @@ export class Process {
       world.count(!from ? 'grants' : from.process === TICKET ? 'resumes' : 'hand-overs');
       if (membership.hasMoved) world.count('grants after a change of master');
     };
-    membership.ask(this.main, script, then, world.obeys('a grant names its master'));
+    membership.ask(this.main, script, then, { guarded: world.obeys('a grant names its master') });
   }
 
   private begin({ claim, lease }: Call, sentAt: number) {
@@ -128,7 +128,8 @@ export class Process {
     const change = hold.exit ?? (hold.downgradesFrom && this.downgrade(hold));
     if (!change || now < hold.sendAt || !this.membership.recovered) return;
     hold.sendAt = now + RESEND_AFTER;
-    this.membership.ask(this.main, change, (then) => then(), this.world.obeys('a release names its master'));
+    const guarded = this.world.obeys('a release names its master');
+    this.membership.ask(this.main, change, (then) => then(), { guarded });
   }
 
   private renew(hold: Hold, link: Link) {
@@ -144,7 +145,8 @@ export class Process {
       else hold.lost = true;
       if (link === this.thread) world.count('renewals by the thread');
     };
-    this.membership.ask(link, script, then, world.obeys('a renewal names its master'));
+    const guarded = world.obeys('a renewal names its master');
+    this.membership.ask(link, script, then, { guarded, neverVoid: link === this.thread });
   }
 
   private end(hold: Hold) {

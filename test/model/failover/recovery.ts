@@ -48,11 +48,18 @@ function mayRemove(world: World, hold: Hold) {
   return world.obeys('a hold that is ending removes nobody') ? isWanted(hold, world.now) : !hold.lost;
 }
 
+/** The thread may yet hear of a renewal on the old master. It renews nothing in a run without blocks. */
+function leaseOfRetake(world: World, hold: Hold) {
+  const covered = hold.renewed && !hold.ended && world.habits.block > 0;
+  const reach = covered && world.obeys('a covered hold is retaken for a whole lease') ? hold.lease : 0;
+  return Math.max(hold.deadline - world.now, reach);
+}
+
 function retake(world: World, hold: Hold, stale: number[]) {
-  const lease = hold.deadline - world.now;
   const skipped =
     hold.ended && !isWanted(hold, world.now) && !world.obeys('a hold that is ending is retaken');
-  if (hold.lost || lease <= 0 || skipped) return () => [];
+  if (hold.lost || world.now >= hold.deadline || skipped) return () => [];
+  const lease = leaseOfRetake(world, hold);
   const claim =
     hold.downgradesFrom && !world.obeys('a downgrade under way is retaken as a read')
       ? { ...hold.claim, mode: hold.downgradesFrom }

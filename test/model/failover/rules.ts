@@ -13,7 +13,7 @@ export type Rule =
   | 'a renewal names its master'
   | 'a release names its master'
   | 'an answer from a master left is void'
-  | 'a process does not go back'
+  | 'a process does not go back to the predecessor'
   | 'a master out of line is doubted'
   // 4. Recover, then check in
   | 'holds are taken again'
@@ -41,6 +41,7 @@ export type Rule =
   | 'a young server is timed from first sight'
   // 9.
   | 'renewals wait for stragglers'
+  | 'a master out of line is timed from arrival'
   // With a blocked event loop
   | 'the thread stays on the recovered identity'
-  | 'the thread ignores a master left';
+  | 'a covered hold is retaken for a whole lease';

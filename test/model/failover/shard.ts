@@ -18,6 +18,8 @@ export class Shard {
   step() {
     const { dice, habits, now } = this.world;
     this.deposed = this.deposed.filter((master) => now < master.answersUntil);
+    const mayStray = this.deposed.length > 0 && habits.goesBack > 0 && habits.restart > 0;
+    if (mayStray && dice.chance(habits.restart / 4)) this.restartDeposed();
     if (now < this.upAt) return;
     const snapshot = this.master.snapshot();
     if (this.replicas.push(snapshot) > habits.lag) this.replicas.shift();
@@ -66,6 +68,18 @@ export class Shard {
     this.upAt = now + dice.below(8);
     this.master = this.start(loaded && dice.chance(0.5) ? loaded.identity : 0, this.upAt, loaded);
     this.world.count('restarts');
+  }
+
+  /** It comes back as a master, and answers for as long as it would have. */
+  private restartDeposed() {
+    const { dice, now } = this.world;
+    const old = dice.pick(this.deposed);
+    const loaded = dice.chance(0.3) ? undefined : old.snapshot();
+    const restarted = this.start(loaded && dice.chance(0.5) ? loaded.identity : 0, now, loaded);
+    restarted.answersUntil = old.answersUntil;
+    old.answersUntil = now;
+    this.deposed[this.deposed.indexOf(old)] = restarted;
+    this.world.count('restarts of a deposed master');
   }
 
   /** The first replica attaches: a new identity for the same data. */
