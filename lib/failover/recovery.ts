@@ -17,6 +17,8 @@ type RetakeAnswer = { readonly type: 'answered'; readonly inTheWay: string[] } |
 
 interface Retake {
   readonly hold: Hold;
+  /** Only what `holdAtLeast` has left is to be stored. Until its release has run, a hold keeps its whole lease. */
+  readonly released: boolean;
   readonly inTheWay: string[];
 }
 
@@ -39,7 +41,8 @@ export class Recovery {
   /** `look` reads the roster, and rejects unless grants are still closed on the same master. */
   async run(affects: Affects, stay: object, look: () => Promise<RosterView>): Promise<void> {
     const missing = this.stored(affects).filter((hold) => this.written.get(hold) !== stay);
-    let pending = missing.map((hold): Retake => ({ hold, inTheWay: [] }));
+    const unreleased = new Set(this.holds.all());
+    let pending = missing.map((hold): Retake => ({ hold, released: !unreleased.has(hold), inTheWay: [] }));
     do {
       const blocked = await this.retakeAll(pending, stay);
       // Only now: whoever has retaken a hold so far has joined the roster before.
@@ -80,17 +83,20 @@ export class Recovery {
     for (let next = 0; next < retakes.length;) {
       const sent: Promise<void>[] = [];
       for (let permits = 0; permits < PERMITS_AT_ONCE && next < retakes.length;) {
-        const { hold, inTheWay: stale } = retakes[next++]!;
+        const retake = retakes[next++]!;
+        const { hold, released, inTheWay: stale } = retake;
         permits += weightOf(hold.claim);
         const note = (answer: RetakeAnswer): void => {
           if (answer.type === 'answered') {
-            if (answer.inTheWay.length > 0) blocked.push({ hold, inTheWay: answer.inTheWay });
+            if (answer.inTheWay.length > 0) blocked.push({ ...retake, inTheWay: answer.inTheWay });
             else this.written.set(hold, stay);
           } else if (answer.error.fault === 'misuse') this.giveUp(hold);
           else throw answer.error;
         };
-        const lease = Math.ceil(endOf(hold) - real.now());
-        if (lease > 0 && !hold.loss && !this.forfeited.has(hold))
+        // First, as it takes in what the renewal thread has confirmed.
+        const lost = !hold.alive && hold.loss;
+        const lease = Math.ceil((released ? endOfRemainder(hold) : hold.furthestExpiry) - real.now());
+        if (lease > 0 && !lost && !this.forfeited.has(hold))
           sent.push(this.retake(hold, lease, stale).then(note));
       }
       await Promise.all(sent);
@@ -113,14 +119,15 @@ export class Recovery {
   }
 }
 
-/** Until when the store should have it. */
-function endOf(hold: Hold): number {
-  return hold.alive ? hold.furthestExpiry : Math.min(hold.expiresAt, hold.keepUntil ?? Infinity);
+function endOfRemainder({ expiresAt, keepUntil }: Hold): number {
+  return Math.min(expiresAt, keepUntil!);
 }
 
 /** Whether no conflicting hold can have been granted after this one. */
 function isTrusted(hold: Hold): boolean {
   if (hold.alive) return true;
   const { grantedAt, keepUntil, loss } = hold;
-  return !loss && keepUntil !== undefined && real.now() < deadlineOf(grantedAt, endOf(hold) - grantedAt);
+  return (
+    !loss && keepUntil !== undefined && real.now() < deadlineOf(grantedAt, endOfRemainder(hold) - grantedAt)
+  );
 }

@@ -61,7 +61,7 @@ describeWithBinary('after a failover', () => {
     const { holder, rival, proxy, cut, promote, replica, logs } = await startOnSwapped();
     await cut();
     const [started, end] = [gate(), gate()];
-    const ending = holder.withLock('ending', () => (started.open(), end.opened));
+    const ending = holder.withLock('ending', () => (started.open(), end.opened), { holdAtLeast: 1 });
     const kept = await holder.acquire('kept');
     await started.opened;
     proxy.refuse();

@@ -9,6 +9,9 @@ const NO_ELECTIONS_UNASKED = { downAfter: 60_000 };
 export async function sentinelTopology({ safeFailover }) {
   const sentinel = await startSentinel(safeFailover && NO_ELECTIONS_UNASKED);
   const { options, sentinels } = sentinel;
+  // Rounds come faster than a sentinel's INFO, so one that has not yet heard of a failover may demote the new master.
+  for (const { admin } of safeFailover ? sentinels.slice(1) : [])
+    await admin.call('SENTINEL', 'SET', options.name, 'rename-command', 'SLAVEOF', 'NO-SUCH-COMMAND');
   return {
     ...sentinel,
     masters: async () => [await sentinel.master()],
