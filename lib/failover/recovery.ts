@@ -99,6 +99,8 @@ export class Recovery {
         if (lease > 0 && !lost && !this.forfeited.has(hold))
           sent.push(this.retake(hold, lease, stale).then(note));
       }
+      // All first, or one that is still being resent could come after its hold's release.
+      await Promise.allSettled(sent);
       await Promise.all(sent);
     }
     return blocked;

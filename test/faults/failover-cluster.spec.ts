@@ -58,7 +58,12 @@ describeWithBinary('a Cluster without replicas', () => {
   const cluster = sharedServer(startCluster);
 
   it('hears little from an idle holder, however many locks it has', async () => {
-    const locks = await start(cluster.client({ lazyConnect: true }));
+    // Without the reports that long holds send, as this is about the watch for failovers.
+    const { locks } = await startConnected({
+      redis: cluster.client({ lazyConnect: true }),
+      watchdogTimeout: LEASE,
+      reports: false,
+    });
     await Promise.all(times(500, () => locks.acquire(uniqueKey())));
     for (const { admin } of cluster.nodes) await admin.config('RESETSTAT');
     const startedAt = performance.now();
