@@ -1,6 +1,11 @@
+import { escaped } from './escaped.js';
+
+// JSON leaves these as they are. Joiners stay, as they are part of words in some scripts.
+const STEERING = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
+
 /** Users' text for a message: quoted, on one line, and not too long. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}…` : text);
+  return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}…` : text).replace(STEERING, escaped);
 }
 
 /** Names a bad value without printing what an object holds. */

@@ -14,6 +14,17 @@ function unreachableLocks(): any {
 
 describe('keys', () => {
   it.each([
+    ['a line separator', 'a\u2028b', '"a\\u2028b"'],
+    ['a one-byte escape sequence', 'a\u009b2J', '"a\\u009b2J"'],
+    ['a change of direction', 'a\u202eb', '"a\\u202eb"'],
+    ['a Persian word', 'می\u200cرود', '"می\u200cرود"'],
+  ])('with %s stay text in a message, and whole in the error', async (_, key, shown) => {
+    const error = await failure(unreachableLocks().withLock(key, () => {}, { waitTime: 0 }));
+    expect(error.message).toContain(`Lock ${shown}: `);
+    expect(error.key).toBe(key);
+  });
+
+  it.each([
     ['an empty key', ''],
     ['undefined', undefined],
     ['a number', 7],
