@@ -1,11 +1,12 @@
 import { RecentReleases } from '../../lib/store/redis/recent-releases.js';
 import { gate, until } from '../support/async.js';
 
-function start(answer: () => Promise<boolean> = async () => true) {
+function start(answer: () => Promise<boolean> = async () => true, areBatched = true) {
   const sent: string[] = [];
   const recent = new RecentReleases(
     ({ key }) => (sent.push(key), answer()),
     () => true,
+    () => areBatched,
   );
   const release = (master: string, key: string) =>
     recent.add(master, { key, owner: 'owner:1', mode: 'exclusive', permits: 0 }, 0);
@@ -29,6 +30,17 @@ it('gets to the oldest releases though each round is cut short by a reconnect', 
   reconnected.open(true);
   await until(() => sent.length >= 2048);
   expect(new Set(sent.slice(0, 2048)).size).toBe(2048);
+});
+
+it('sends only a few at a time where each is a call of its own, the newest first', async () => {
+  const answered = gate<boolean>();
+  const { recent, release, sent } = start(() => answered.opened, false);
+  for (let n = 0; n < 2048; n++) release('master', `${n}`);
+  recent.resendAll();
+  expect(sent.length).toBeLessThanOrEqual(64);
+  expect(sent).toContain('2047');
+  answered.open(true);
+  await until(() => new Set(sent).size === 2048);
 });
 
 it('keeps the newest when there are too many', async () => {

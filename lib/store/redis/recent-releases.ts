@@ -25,9 +25,10 @@ const LONGEST_KEEP = 60_000;
 // For all masters together: some 200,000 releases of short keys.
 const MOST_CHARACTERS = 16_000_000;
 const FIELDS_PER_RELEASE = 4;
-const RELEASES_PER_PACK = 256;
+const RELEASES_PER_PACK = 64;
 const LONGEST_PACKING = 1000;
-const PACKS_AT_ONCE = 4;
+// Where each release is a script call of its own, a thousand at once would hold up renewals and new releases.
+const PACKS_AT_ONCE = { batched: 16, oneByOne: 1 };
 const RETRY_DELAY = 250;
 
 /**
@@ -40,6 +41,7 @@ export class RecentReleases {
   constructor(
     private readonly resend: Resend,
     private readonly isInReach: (master: string) => boolean,
+    private readonly areBatched: () => boolean,
   ) {}
 
   get empty(): boolean {
@@ -52,7 +54,7 @@ export class RecentReleases {
 
   add(master: string, claim: Claim, keepUntil: number): void {
     let releases = this.byMaster.get(master);
-    if (!releases) this.byMaster.set(master, (releases = new MasterReleases(this.resend)));
+    if (!releases) this.byMaster.set(master, (releases = new MasterReleases(this.resend, this.areBatched)));
     releases.add(claim, keepUntil, MOST_CHARACTERS / this.byMaster.size);
   }
 
@@ -81,7 +83,10 @@ class MasterReleases {
   private loose: Fields = [];
   private looseSince = 0;
 
-  constructor(private readonly resend: Resend) {}
+  constructor(
+    private readonly resend: Resend,
+    private readonly areBatched: () => boolean,
+  ) {}
 
   add({ key, owner, mode }: Claim, keepUntil: number, mostCharacters: number): void {
     const time = real.now();
@@ -106,7 +111,8 @@ class MasterReleases {
     let giveUpAt = real.now() + LONGEST_KEEP;
     for (let due; (due = this.packs.filter((pack) => pack.due)).length > 0;) {
       due.sort((a, b) => b.resends - a.resends);
-      const outcomes = await Promise.all(due.slice(-PACKS_AT_ONCE).map((pack) => this.resendPack(pack)));
+      const atOnce = this.areBatched() ? PACKS_AT_ONCE.batched : PACKS_AT_ONCE.oneByOne;
+      const outcomes = await Promise.all(due.slice(-atOnce).map((pack) => this.resendPack(pack)));
       if (!outcomes.includes(false)) continue;
       // Only a master that is there and goes on refusing is given up on.
       if (!isInReach()) giveUpAt = real.now() + LONGEST_KEEP;
