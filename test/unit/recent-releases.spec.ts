@@ -1,12 +1,14 @@
+import { jest } from '@jest/globals';
+import { real } from '../../lib/common/clock.js';
 import { RecentReleases } from '../../lib/store/redis/recent-releases.js';
 import { gate, until } from '../support/async.js';
 
-function start(answer: () => Promise<boolean> = async () => true, areBatched = true) {
+function start(answer: () => Promise<boolean> = async () => true, clustered = false) {
   const sent: string[] = [];
   const recent = new RecentReleases(
     ({ key }) => (sent.push(key), answer()),
     () => true,
-    () => areBatched,
+    () => clustered,
   );
   const release = (master: string, key: string) =>
     recent.add(master, { key, owner: 'owner:1', mode: 'exclusive', permits: 0 }, 0);
@@ -32,15 +34,29 @@ it('gets to the oldest releases though each round is cut short by a reconnect', 
   expect(new Set(sent.slice(0, 2048)).size).toBe(2048);
 });
 
-it('sends only a few at a time where each is a call of its own, the newest first', async () => {
+it('sends only a few at a time on a Cluster, the newest first', async () => {
   const answered = gate<boolean>();
-  const { recent, release, sent } = start(() => answered.opened, false);
+  const { recent, release, sent } = start(() => answered.opened, true);
   for (let n = 0; n < 2048; n++) release('master', `${n}`);
   recent.resendAll();
   expect(sent.length).toBeLessThanOrEqual(64);
   expect(sent).toContain('2047');
   answered.open(true);
   await until(() => new Set(sent).size === 2048);
+});
+
+it('does not give up after a minute of sending for one refusal', async () => {
+  let now = 0;
+  const clock = jest.spyOn(real, 'now').mockImplementation(() => now);
+  try {
+    const { recent, release, sent } = start(async () => ((now += 100), sent.length !== 1000), true);
+    for (let n = 0; n < 2048; n++) release('master', `${n}`);
+    recent.resendAll();
+    await until(() => new Set(sent).size === 2048);
+    expect(sent.filter((key) => key === sent[999])).toHaveLength(2);
+  } finally {
+    clock.mockRestore();
+  }
 });
 
 it('keeps the newest when there are too many', async () => {

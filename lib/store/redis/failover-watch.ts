@@ -25,7 +25,7 @@ export class FailoverWatch {
     this.recent = new RecentReleases(
       (claim, keepUntil) => this.releaseAgain(claim, keepUntil),
       (master) => connections[0].reaches(master),
-      () => !connections[0].clustered && connections[0].endpoint.mixesKeys,
+      () => connections[0].clustered,
     );
     // Each connection finds a new master by itself, and until the last one has, writes may go to the old.
     for (const connection of connections) {

@@ -27,8 +27,8 @@ const MOST_CHARACTERS = 16_000_000;
 const FIELDS_PER_RELEASE = 4;
 const RELEASES_PER_PACK = 64;
 const LONGEST_PACKING = 1000;
-// Where each release is a script call of its own, a thousand at once would hold up renewals and new releases.
-const PACKS_AT_ONCE = { batched: 16, oneByOne: 1 };
+// On a Cluster each release is a script call of its own, and a thousand at once would hold up renewals and new releases.
+const PACKS_AT_ONCE = { cluster: 1, other: 16 };
 const RETRY_DELAY = 250;
 
 /**
@@ -41,7 +41,7 @@ export class RecentReleases {
   constructor(
     private readonly resend: Resend,
     private readonly isInReach: (master: string) => boolean,
-    private readonly areBatched: () => boolean,
+    private readonly isClustered: () => boolean,
   ) {}
 
   get empty(): boolean {
@@ -54,7 +54,7 @@ export class RecentReleases {
 
   add(master: string, claim: Claim, keepUntil: number): void {
     let releases = this.byMaster.get(master);
-    if (!releases) this.byMaster.set(master, (releases = new MasterReleases(this.resend, this.areBatched)));
+    if (!releases) this.byMaster.set(master, (releases = new MasterReleases(this.resend, this.isClustered)));
     releases.add(claim, keepUntil, MOST_CHARACTERS / this.byMaster.size);
   }
 
@@ -85,7 +85,7 @@ class MasterReleases {
 
   constructor(
     private readonly resend: Resend,
-    private readonly areBatched: () => boolean,
+    private readonly isClustered: () => boolean,
   ) {}
 
   add({ key, owner, mode }: Claim, keepUntil: number, mostCharacters: number): void {
@@ -111,13 +111,12 @@ class MasterReleases {
     let giveUpAt = real.now() + LONGEST_KEEP;
     for (let due; (due = this.packs.filter((pack) => pack.due)).length > 0;) {
       due.sort((a, b) => b.resends - a.resends);
-      const atOnce = this.areBatched() ? PACKS_AT_ONCE.batched : PACKS_AT_ONCE.oneByOne;
+      const atOnce = this.isClustered() ? PACKS_AT_ONCE.cluster : PACKS_AT_ONCE.other;
       const outcomes = await Promise.all(due.slice(-atOnce).map((pack) => this.resendPack(pack)));
-      if (!outcomes.includes(false)) continue;
       // Only a master that is there and goes on refusing is given up on.
-      if (!isInReach()) giveUpAt = real.now() + LONGEST_KEEP;
+      if (outcomes.includes(true) || !isInReach()) giveUpAt = real.now() + LONGEST_KEEP;
       else if (real.now() > giveUpAt) this.clear();
-      await pause(RETRY_DELAY);
+      if (outcomes.includes(false)) await pause(RETRY_DELAY);
     }
     this.resending = false;
   }
