@@ -1,5 +1,6 @@
 // What only a Cluster can do to a holder: one master goes while the connections to the others stay sound.
-import { startCluster } from '../../tooling/redis/index.js';
+import { Cluster } from 'ioredis';
+import { startCluster, startProxy } from '../../tooling/redis/index.js';
 import { sleep, uniqueKey, until } from '../support/async.js';
 import { clusterFailover, keyOnShard } from '../support/failovers.js';
 import { describeWithBinary, sharedServer, startConnected, stopAfterTest, times } from '../support/faults.js';
@@ -51,6 +52,36 @@ describeWithBinary('a Cluster that fails over', () => {
     expect(await taken()).toBe(held.length);
     await promote();
     await until(async () => (await taken()) === 0, { timeout: 20_000 });
+  });
+
+  it('sends a lost release again whose reply is read together with the redirection to the new master', async () => {
+    const { cluster, master, replica, key, cut, promote } = await stopAfterTest(clusterFailover('takeover'));
+    const proxies = await Promise.all<any>(cluster.nodes.map((node) => stopAfterTest(startProxy(node))));
+    const natMap = Object.fromEntries<any>(
+      cluster.nodes.map(({ host, port }, at) => [`${host}:${port}`, { host, port: proxies[at].port }]),
+    );
+    const redis = new Cluster(Object.values(natMap), { natMap, lazyConnect: true });
+    const { locks } = await startConnected({ redis, watchdogTimeout: LEASE, storeTimeout: '1m' });
+    // So that the release needs one request only.
+    await locks.withLock(key(), () => {});
+    const lock = await locks.acquire(key());
+    const isTakenOn = async ({ admin }) => (await admin.keys(`lock:${lock.key}`)).length > 0;
+    await cut();
+
+    for (const proxy of proxies) proxy.delayReplies(60_000);
+    const released = lock.release();
+    await until(async () => !(await isTakenOn(master)));
+    await promote();
+    await until(async () => (await master.admin.role())[0] === 'slave');
+    const redirected = locks.withLock(key(), () => {});
+    await until(async () =>
+      /cmdstat_evalsha:.*rejected_calls=[1-9]/.test(await master.admin.info('commandstats')),
+    );
+    expect(await isTakenOn(replica)).toBe(true);
+
+    for (const proxy of proxies) proxy.restore();
+    await Promise.all([released, redirected]);
+    await until(async () => !(await isTakenOn(replica)));
   });
 });
 

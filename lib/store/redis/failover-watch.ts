@@ -75,7 +75,12 @@ export class FailoverWatch {
   }
 
   private remember(connection: Connection, claim: Claim, keepUntil: number): void {
-    this.recent.add(connection.addressOf(connection.slotOf(this.prefix + claim.key)) ?? '', claim, keepUntil);
+    // Not `addressOf`: a redirection that was read just after this answer has already pointed that at the new master.
+    this.recent.add(
+      connection.slotOwners[connection.slotOf(this.prefix + claim.key)] ?? '',
+      claim,
+      keepUntil,
+    );
   }
 
   private releaseAgain(claim: Claim, keepUntil: number): Promise<boolean> {
