@@ -3,6 +3,8 @@ import { real } from '../../lib/common/clock.js';
 import { RecentReleases } from '../../lib/store/redis/recent-releases.js';
 import { gate, until } from '../support/async.js';
 
+afterEach(() => jest.restoreAllMocks());
+
 function start(answer: () => Promise<boolean> = async () => true, clustered = false) {
   const sent: string[] = [];
   const recent = new RecentReleases(
@@ -10,8 +12,8 @@ function start(answer: () => Promise<boolean> = async () => true, clustered = fa
     () => true,
     () => clustered,
   );
-  const release = (master: string, key: string) =>
-    recent.add(master, { key, owner: 'owner:1', mode: 'exclusive', permits: 0 }, 0);
+  const release = (master: string, key: string, redirected = false) =>
+    recent.add(master, { key, owner: 'owner:1', mode: 'exclusive', permits: 0 }, 0, redirected);
   return { recent, release, sent };
 }
 
@@ -47,16 +49,33 @@ it('sends only a few at a time on a Cluster, the newest first', async () => {
 
 it('does not give up after a minute of sending for one refusal', async () => {
   let now = 0;
-  const clock = jest.spyOn(real, 'now').mockImplementation(() => now);
-  try {
-    const { recent, release, sent } = start(async () => ((now += 100), sent.length !== 1000), true);
-    for (let n = 0; n < 2048; n++) release('master', `${n}`);
-    recent.resendAll();
-    await until(() => new Set(sent).size === 2048);
-    expect(sent.filter((key) => key === sent[999])).toHaveLength(2);
-  } finally {
-    clock.mockRestore();
-  }
+  jest.spyOn(real, 'now').mockImplementation(() => now);
+  const { recent, release, sent } = start(async () => ((now += 100), sent.length !== 1000), true);
+  for (let n = 0; n < 2048; n++) release('master', `${n}`);
+  recent.resendAll();
+  await until(() => new Set(sent).size === 2048);
+  expect(sent.filter((key) => key === sent[999])).toHaveLength(2);
+});
+
+it('goes back to the newest once a master that could not serve yet does', async () => {
+  const { recent, release, sent } = start(async () => sent.length > 64, true);
+  for (let n = 0; n < 2048; n++) release('master', `${n}`);
+  recent.resendAll();
+  await until(() => sent.length === 2048 + 64);
+  expect(sent.lastIndexOf('2047')).toBeLessThan(sent.indexOf('1900'));
+});
+
+it("forgets old releases for the master's own answers, and not for its successor's", () => {
+  let now = 0;
+  jest.spyOn(real, 'now').mockImplementation(() => now);
+  const { recent, release, sent } = start();
+  release('healthy', 'passed on');
+  release('replaced', 'lost');
+  now += 10_000;
+  release('healthy', 'a');
+  release('replaced', 'b', true);
+  recent.resendAll();
+  expect(sent.sort()).toEqual(['a', 'b', 'lost']);
 });
 
 it('keeps the newest when there are too many', async () => {

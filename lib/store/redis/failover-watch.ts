@@ -75,12 +75,10 @@ export class FailoverWatch {
   }
 
   private remember(connection: Connection, claim: Claim, keepUntil: number): void {
+    const slot = connection.slotOf(this.prefix + claim.key);
     // Not `addressOf`: a redirection that was read just after this answer has already pointed that at the new master.
-    this.recent.add(
-      connection.slotOwners[connection.slotOf(this.prefix + claim.key)] ?? '',
-      claim,
-      keepUntil,
-    );
+    const master = connection.slotOwners[slot] ?? '';
+    this.recent.add(master, claim, keepUntil, master !== connection.addressOf(slot));
   }
 
   private releaseAgain(claim: Claim, keepUntil: number): Promise<boolean> {

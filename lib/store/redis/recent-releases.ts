@@ -52,10 +52,11 @@ export class RecentReleases {
     return [...this.byMaster.values()].some(({ lastAt }) => real.now() - lastAt < WINDOW);
   }
 
-  add(master: string, claim: Claim, keepUntil: number): void {
+  /** `redirected`: the answer may have come from its successor. */
+  add(master: string, claim: Claim, keepUntil: number, redirected: boolean): void {
     let releases = this.byMaster.get(master);
     if (!releases) this.byMaster.set(master, (releases = new MasterReleases(this.resend, this.isClustered)));
-    releases.add(claim, keepUntil, MOST_CHARACTERS / this.byMaster.size);
+    releases.add(claim, keepUntil, redirected, MOST_CHARACTERS / this.byMaster.size);
   }
 
   resendAll(masters: Iterable<string> = this.byMaster.keys()): void {
@@ -88,14 +89,15 @@ class MasterReleases {
     private readonly isClustered: () => boolean,
   ) {}
 
-  add({ key, owner, mode }: Claim, keepUntil: number, mostCharacters: number): void {
+  add({ key, owner, mode }: Claim, keepUntil: number, redirected: boolean, mostCharacters: number): void {
     const time = real.now();
     if (
       this.loose.length >= RELEASES_PER_PACK * FIELDS_PER_RELEASE ||
       time - this.looseSince > LONGEST_PACKING
     ) {
       this.pack();
-      this.trim(time, mostCharacters);
+      // The new master's answers say nothing of what the old one passed on.
+      this.trim(this.resending || redirected ? -Infinity : time - WINDOW, mostCharacters);
       this.looseSince = time;
     }
     this.loose.push(key, owner, mode, keepUntil);
@@ -109,10 +111,18 @@ class MasterReleases {
     if (this.resending) return;
     this.resending = true;
     let giveUpAt = real.now() + LONGEST_KEEP;
+    let failedEarly: Pack[] | undefined = [];
     for (let due; (due = this.packs.filter((pack) => pack.due)).length > 0;) {
       due.sort((a, b) => b.resends - a.resends);
       const atOnce = this.isClustered() ? PACKS_AT_ONCE.cluster : PACKS_AT_ONCE.other;
-      const outcomes = await Promise.all(due.slice(-atOnce).map((pack) => this.resendPack(pack)));
+      const round = due.slice(-atOnce);
+      const outcomes = await Promise.all(round.map((pack) => this.resendPack(pack)));
+      failedEarly?.push(...round.filter((_, at) => !outcomes[at]));
+      if (failedEarly && outcomes.includes(true)) {
+        // The master could not serve yet, which must not put the newest behind all others.
+        for (const pack of failedEarly) pack.resends--;
+        failedEarly = undefined;
+      }
       // Only a master that is there and goes on refusing is given up on.
       if (outcomes.includes(true) || !isInReach()) giveUpAt = real.now() + LONGEST_KEEP;
       else if (real.now() > giveUpAt) this.clear();
@@ -154,9 +164,7 @@ class MasterReleases {
     this.loose = [];
   }
 
-  private trim(answeredAt: number, mostCharacters: number): void {
-    // The new master's answers say nothing of what the old one passed on.
-    const oldest = this.resending ? -Infinity : answeredAt - WINDOW;
+  private trim(oldest: number, mostCharacters: number): void {
     while (this.packs[0] && (this.packs[0].at < oldest || this.characters > mostCharacters)) {
       this.characters -= this.packs.shift()!.text.length;
     }
