@@ -120,7 +120,7 @@ export class Holds implements HoldContext, Holder {
       this.remove(hold);
       if (answer.type === 'failed') {
         if (answer.error.fault === 'misuse') hold.lose('removed');
-        else this.releaser.retry(claim, keepUntil, hold.expiresAt + hold.watchdogTimeout);
+        else this.releaser.retry(claim, keepUntil, hold.surelyGoneAt);
       } else if (answer.type === 'not-held' && this.wheel.now() < hold.expiresAt) {
         // The work ended in time. So a missing lock is a loss only if neither our own resend nor expiry explains it.
         if (!answer.repeated || timeUntil(keepUntil, this.wheel) > 0) hold.lose('removed');

@@ -56,6 +56,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   declare protected cover?: Cover;
   /** The longest lease that the cover was ever allowed to ask for. */
   declare private longestCovered?: number;
+  /** Set only by a request that may have run unanswered: how far that has taken the expiry. */
+  declare private unconfirmedExpiry?: number;
 
   constructor(
     protected readonly context: W,
@@ -96,6 +98,11 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     return Math.max(this.expiresAt, Math.min(reach, this.limit + 1));
   }
 
+  /** When the store has dropped it, whichever unanswered requests have run. */
+  get surelyGoneAt(): number {
+    return Math.max(this.expiresAt + this.watchdogTimeout, this.unconfirmedExpiry ?? 0);
+  }
+
   /** Makes the hold last at least `wanted` ms from now, as far as the limit allows. */
   prolong(wanted: number, purpose: Purpose, done: (error?: StoreError) => void): void {
     const sentAt = this.context.wheel.now();
@@ -103,6 +110,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     const lease = Math.max(Math.min(wanted, Math.ceil(this.limit - sentAt)), believed, 0);
     this.send(lease, purpose, (answer) => {
       const error = errorOf(answer);
+      if (error?.reached)
+        this.unconfirmedExpiry = Math.max(this.unconfirmedExpiry ?? 0, this.context.wheel.now() + lease);
       if (this.alive) {
         this.failure = error;
         if (answer.type === 'not-held' || error?.fault === 'misuse') this.lose('removed');

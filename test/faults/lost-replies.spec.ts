@@ -1,6 +1,6 @@
 // Redis runs an operation, and the connection breaks before the reply.
 import { MODES } from '../contract/backends.js';
-import { failure, gate, uniqueKey, until } from '../support/async.js';
+import { failure, gate, sleep, uniqueKey, until } from '../support/async.js';
 import { sharedServer, startBehindProxy, untilListening, untilRenewed } from '../support/faults.js';
 
 const server = sharedServer();
@@ -118,4 +118,21 @@ it('an acquire that arrives after its own release blocks the key for one lease a
   )();
   expect(await server.admin.pttl(`lock:${key}`)).toBeGreaterThan(0);
   expect(await rival.withLock(key, () => 'granted', { waitTime: '5s' })).toBe('granted');
+});
+
+it('a release is retried for as long as an unanswered extend may have kept the lock', async () => {
+  const { locks, proxy } = await startBehindProxy(server, { watchdogTimeout: 300, storeTimeout: 500 });
+  await locks.withLock(uniqueKey(), (lock) => lock.extend('1s'), { leaseTime: '1m' });
+  const key = uniqueKey();
+  const lock = await locks.acquire(key, { leaseTime: 3000 });
+  proxy.delayReplies(60_000);
+  const extended = failure(lock.extend('10m'));
+  await until(async () => (await server.admin.pttl(`lock:${key}`)) > 60_000);
+  proxy.refuse();
+  await extended;
+  await lock.release();
+  // Past the lease that was confirmed.
+  await sleep(4000);
+  proxy.restore();
+  await until(async () => (await keysOf(key)).length === 0);
 });
