@@ -14,6 +14,8 @@ export interface Busy {
   /** The time after which the holder may have expired. */
   readonly retryIn: number;
   readonly peers?: number;
+  /** An earlier run may have been granted. An overfilled semaphore refuses even the permits that it has stored. */
+  readonly unsure?: boolean;
 }
 
 export interface ListGranted {

@@ -90,6 +90,7 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
   private check(answer: AcquireAnswer, attempt: Attempt, sentAt: number, streak?: Streak): void {
     const error = (this.line.failure = errorOf(answer));
     this.leftTraces ||= error ? error.reached : answer.type === 'granted' || attempt.waits;
+    this.leftTraces ||= answer.type === 'busy' && answer.unsure === true;
     if (answer.type === 'busy') this.context.holds.onSeenBusy(this.key, answer.retryIn);
     if (!this.acceptAnswer()) return;
     if (answer.type === 'failed') return this.retry(answer.error);

@@ -1,8 +1,8 @@
 // A recovery can leave a semaphore with more permits in use than it has. A stale one must not become a hold.
 import type { Claim, LockStore } from '../../lib/store/lock-store.js';
-import { uniqueKey } from '../support/async.js';
+import { failure, uniqueKey, until } from '../support/async.js';
 import { sharedServer } from '../support/faults.js';
-import { startMember } from './support.js';
+import { startMember, startPairOn } from './support.js';
 
 const server = sharedServer();
 const attemptOf = (claim: Claim) => ({ claim, lease: 60_000, fencing: false, waits: false, follows: false });
@@ -34,6 +34,26 @@ describe.each(Object.entries(ROUTES))('%s', (_, route) => {
   it('is granted while it is merely full', async () => {
     expect(await answerBeside(2, undefined, '')).toBe('granted');
   });
+});
+
+it('a caller that is refused its own stored permit gives it back', async () => {
+  const { proxy, holder } = await startPairOn(server, [server]);
+  const [key, options] = [
+    uniqueKey(),
+    { mode: 'semaphore', permits: 1, waitTime: 0, leaseTime: '10m' },
+  ] as const;
+  // With the script loaded, the reply that is dropped is not a NOSCRIPT.
+  await holder.withLock(uniqueKey(), () => {}, options);
+  const dropped = proxy.dropNextReply(key);
+  const refused = failure(holder.acquire(key, options));
+  await dropped;
+  proxy.silence();
+  await server.admin.hset(`lock:${key}`, 'other:1', `1:${Date.now() + 60_000}`);
+  proxy.restore();
+  await refused;
+  const fields = () => server.admin.hkeys(`lock:${key}`);
+  await until(async () => (await fields()).length === 3);
+  expect((await fields()).sort()).toEqual(['mode', 'other:1', 'permits']);
 });
 
 it('a ticket is resumed beside a holder with a higher number', async () => {

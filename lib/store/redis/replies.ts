@@ -21,10 +21,13 @@ export type Reader<Answer> = (reply: never, repeated: boolean) => Answer;
 /** With the number of other processes that wait, if there are any. */
 type AcquireReply = number | [number, number];
 
-function acquireReader(granted: (value: number) => Granted): (reply: AcquireReply) => Granted | Busy {
-  const read = (value: number): Granted | Busy =>
-    value < 0 ? { type: 'busy', retryIn: -value } : granted(value);
-  return (reply) => (typeof reply === 'number' ? read(reply) : { ...read(reply[0]), peers: reply[1] });
+function acquireReader(
+  granted: (value: number) => Granted,
+): (reply: AcquireReply, repeated: boolean) => Granted | Busy {
+  const read = (value: number, unsure: boolean): Granted | Busy =>
+    value < 0 ? { type: 'busy', retryIn: -value, unsure } : granted(value);
+  return (reply, repeated) =>
+    typeof reply === 'number' ? read(reply, repeated) : { ...read(reply[0], repeated), peers: reply[1] };
 }
 
 const readGrant = (token: number): Granted => (token > 0 ? { type: 'granted', token } : GRANTED);
@@ -35,7 +38,7 @@ export const readPermit = acquireReader((room) => ({ type: 'granted', room }));
 
 export function listReader(length: number, read: typeof readAcquire): Reader<ListGranted> {
   return (replies: AcquireReply[], repeated) => {
-    const answers = replies.map(read);
+    const answers = replies.map((reply) => read(reply, repeated));
     const grants = answers.filter((answer) => answer.type === 'granted');
     return {
       type: 'granted',
@@ -53,7 +56,7 @@ export const readHandOver = (reply: number, repeated: boolean): HandOverAnswer =
     ? readGrant(reply)
     : reply === -1
       ? { type: 'not-held', repeated }
-      : { type: 'busy', retryIn: 0 };
+      : { type: 'busy', retryIn: 0, unsure: repeated };
 
 export const readPark = (left: number, repeated: boolean): ParkAnswer =>
   left < 0 ? { type: 'not-held', repeated } : { type: 'held', left };
