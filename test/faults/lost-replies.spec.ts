@@ -122,7 +122,10 @@ it('an acquire that arrives after its own release blocks the key for one lease a
 
 it('a release is retried for as long as an unanswered extend may have kept the lock', async () => {
   const { locks, proxy } = await startBehindProxy(server, { watchdogTimeout: 300, storeTimeout: 500 });
-  await locks.withLock(uniqueKey(), (lock) => lock.extend('1s'), { leaseTime: '1m' });
+  // With the script loaded, the extend needs one request only.
+  await until(() =>
+    locks.withLock(uniqueKey(), (lock) => lock.extend('1s').then(() => true), { leaseTime: '1m' }),
+  );
   const key = uniqueKey();
   const lock = await locks.acquire(key, { leaseTime: 3000 });
   proxy.delayReplies(60_000);
