@@ -12,8 +12,8 @@ function start(answer: () => Promise<boolean> = async () => true, clustered = fa
     () => true,
     () => clustered,
   );
-  const release = (master: string, key: string, redirected = false) =>
-    recent.add(master, { key, owner: 'owner:1', mode: 'exclusive', permits: 0 }, 0, redirected);
+  const release = (master: string, key: string, servedAt = real.now()) =>
+    recent.add(master, { key, owner: 'owner:1', mode: 'exclusive', permits: 0 }, 0, servedAt);
   return { recent, release, sent };
 }
 
@@ -73,7 +73,7 @@ it("forgets old releases for the master's own answers, and not for its successor
   release('replaced', 'lost');
   now += 10_000;
   release('healthy', 'a');
-  release('replaced', 'b', true);
+  release('replaced', 'b', -Infinity);
   recent.resendAll();
   expect(sent.sort()).toEqual(['a', 'b', 'lost']);
 });

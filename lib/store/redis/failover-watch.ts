@@ -12,6 +12,7 @@ const LOOK_INTERVAL = 1000;
 export class FailoverWatch {
   private readonly recent: RecentReleases;
   private lookout: NodeJS.Timeout | undefined;
+  private lookedAt = 0;
   /** Set if an idle process must look too. */
   private steadyInterval: number | undefined;
 
@@ -43,9 +44,11 @@ export class FailoverWatch {
     keep: number,
     reply: Reply<A>,
   ): Reply<A> {
-    const keepUntil = keep && real.now() + keep;
+    // Not the time of the answer, which may lie unread while the process stands still.
+    const askedAt = real.now();
+    const keepUntil = keep && askedAt + keep;
     return (answer) => {
-      if (answer.type !== 'failed') this.remember(connection, claim, keepUntil);
+      if (answer.type !== 'failed') this.remember(connection, claim, keepUntil, askedAt);
       reply(answer);
     };
   }
@@ -67,26 +70,30 @@ export class FailoverWatch {
 
   private look(): void {
     const { connections, recent } = this;
-    recent.forgetOld();
+    // As of the look before: after a standstill, the news of a failover is still unread.
+    recent.forgetOld(this.lookedAt);
+    this.lookedAt = real.now();
     // A Cluster's master is not asked itself, and may have stood still since that release.
     const hasFreshReleases = connections[0].clustered ? !recent.empty : recent.fresh;
     if (!this.steadyInterval && !hasFreshReleases && !this.store.holder?.holding) return;
     for (const connection of connections) connection.lookForNewMaster();
   }
 
-  private remember(connection: Connection, claim: Claim, keepUntil: number): void {
+  private remember(connection: Connection, claim: Claim, keepUntil: number, askedAt: number): void {
     const slot = connection.slotOf(this.prefix + claim.key);
     // Not `addressOf`: a redirection that was read just after this answer has already pointed that at the new master.
     const master = connection.slotOwners[slot] ?? '';
-    this.recent.add(master, claim, keepUntil, master !== connection.addressOf(slot));
+    const mayBeSuccessor = master !== connection.addressOf(slot);
+    this.recent.add(master, claim, keepUntil, mayBeSuccessor ? -Infinity : askedAt);
   }
 
   private releaseAgain(claim: Claim, keepUntil: number): Promise<boolean> {
-    const keep = Math.max(Math.ceil(keepUntil - real.now()), 0);
+    const askedAt = real.now();
+    const keep = Math.max(Math.ceil(keepUntil - askedAt), 0);
     return new Promise((resolve) =>
       this.release(claim, keep, (answer) => {
         // It had been lost, so it is a fresh write that the next failover can lose again.
-        if (answer.type === 'released' && keep === 0) this.remember(this.connections[0], claim, 0);
+        if (answer.type === 'released' && keep === 0) this.remember(this.connections[0], claim, 0, askedAt);
         resolve(answer.type !== 'failed' || answer.error.fault !== 'transient');
       }),
     );

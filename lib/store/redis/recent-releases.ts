@@ -52,20 +52,20 @@ export class RecentReleases {
     return [...this.byMaster.values()].some(({ lastAt }) => real.now() - lastAt < WINDOW);
   }
 
-  /** `redirected`: the answer may have come from its successor. */
-  add(master: string, claim: Claim, keepUntil: number, redirected: boolean): void {
+  /** The master is known to have served at `servedAt` or later. */
+  add(master: string, claim: Claim, keepUntil: number, servedAt: number): void {
     let releases = this.byMaster.get(master);
     if (!releases) this.byMaster.set(master, (releases = new MasterReleases(this.resend, this.isClustered)));
-    releases.add(claim, keepUntil, redirected, MOST_CHARACTERS / this.byMaster.size);
+    releases.add(claim, keepUntil, servedAt, MOST_CHARACTERS / this.byMaster.size);
   }
 
   resendAll(masters: Iterable<string> = this.byMaster.keys()): void {
     for (const master of masters) void this.byMaster.get(master)?.resendAll(() => this.isInReach(master));
   }
 
-  forgetOld(): void {
+  forgetOld(time: number): void {
     for (const [master, releases] of this.byMaster) {
-      if (!releases.resending && real.now() - releases.lastAt > LONGEST_KEEP && this.isInReach(master))
+      if (!releases.resending && time - releases.lastAt > LONGEST_KEEP && this.isInReach(master))
         this.byMaster.delete(master);
     }
   }
@@ -89,7 +89,7 @@ class MasterReleases {
     private readonly isClustered: () => boolean,
   ) {}
 
-  add({ key, owner, mode }: Claim, keepUntil: number, redirected: boolean, mostCharacters: number): void {
+  add({ key, owner, mode }: Claim, keepUntil: number, servedAt: number, mostCharacters: number): void {
     const time = real.now();
     if (
       this.loose.length >= RELEASES_PER_PACK * FIELDS_PER_RELEASE ||
@@ -97,7 +97,7 @@ class MasterReleases {
     ) {
       this.pack();
       // The new master's answers say nothing of what the old one passed on.
-      this.trim(this.resending || redirected ? -Infinity : time - WINDOW, mostCharacters);
+      this.trim(this.resending ? -Infinity : servedAt - WINDOW, mostCharacters);
       this.looseSince = time;
     }
     this.loose.push(key, owner, mode, keepUntil);
