@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type {
   ExplainedHolder,
   LockExplanation,
@@ -38,10 +38,10 @@ interface Props {
 export function KeyPage({ lockKey, overview, onChange }: Props): VNode {
   const reading = useLive((signal) => server.explain(lockKey, signal));
   // The holder as it was shown: a refresh must not put its successor into the question.
-  const [target, setTarget] = useState<ExplainedHolder>();
+  const [question, setQuestion] = useState<{ holder: ExplainedHolder }>();
   const [outcome, setOutcome] = useState<string>();
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => heading.current?.focus(), [outcome]);
+  useLayoutEffect(() => heading.current?.focus(), [outcome]);
 
   function onOutcome(text: string): void {
     setOutcome(text);
@@ -84,18 +84,20 @@ export function KeyPage({ lockKey, overview, onChange }: Props): VNode {
             <Holders
               holders={lock.holders}
               processes={overview?.processes ?? []}
-              onRelease={value.allowRelease ? setTarget : undefined}
+              onRelease={value.allowRelease ? (holder) => setQuestion({ holder }) : undefined}
             />
             <Waiters groups={lock.waiters} />
           </>
         )}
       </Latest>
-      {target && (
+      {question && (
         <ReleaseDialog
+          key={question}
           lockKey={lockKey}
-          holder={target}
+          holder={question.holder}
           onOutcome={onOutcome}
-          onClose={() => setTarget(undefined)}
+          // The event comes a frame late, when the next question may be open.
+          onClose={() => setQuestion((latest) => (latest === question ? undefined : latest))}
         />
       )}
     </>

@@ -229,6 +229,22 @@ describe('the page', { concurrency: 4 }, () => {
     });
   }
 
+  it('asks again in the very frame in which the question was cancelled', async (t) => {
+    const { url, locks } = await start(t, { allowRelease: true });
+    await locks.acquire('a');
+    const page = await openPage(t, browser, url);
+    await region(page, 'Held locks').getByRole('link').click();
+    await button(page, 'Release…').click();
+    await page.getByRole('dialog').waitFor();
+    await page.evaluate(`new Promise((closed) => {
+      document.querySelector('dialog').addEventListener('close', closed);
+      document.querySelector('dialog button').click();
+      document.querySelector('td button').click();
+    }).then(() => {})`);
+    await page.getByRole('dialog').getByRole('button', { name: 'Release' }).click();
+    await see(page, 'This key is free');
+  });
+
   it('takes no release from another site, though the CORS of the app lets it in', async (t) => {
     const { url, locks } = await start(t, { allowRelease: true });
     await locks.acquire('a');
