@@ -98,7 +98,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     return Math.max(this.expiresAt, Math.min(reach, this.limit + 1));
   }
 
-  /** When the store has dropped it, whichever unanswered requests have run. */
+  /** When the store has dropped it, allowing for requests that failed, but not for one answered after its end. */
   get surelyGoneAt(): number {
     return Math.max(this.expiresAt + this.watchdogTimeout, this.unconfirmedExpiry ?? 0);
   }
