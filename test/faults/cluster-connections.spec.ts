@@ -1,7 +1,7 @@
 // One connection of a Cluster's fails, and the others must not suffer.
 import { createServer } from 'node:net';
 import { Cluster } from 'ioredis';
-import { startCluster, startProxy } from '../../tooling/redis/index.js';
+import { startCluster } from '../../tooling/redis/index.js';
 import { closeAfterTest, startLocks } from '../support/apps.js';
 import { failure, uniqueKey, until } from '../support/async.js';
 import {
@@ -9,6 +9,7 @@ import {
   describeWithBinary,
   sharedServer,
   startConnected,
+  startProxies,
   stopAfterTest,
   untilAvailable,
   untilRenewed,
@@ -28,10 +29,7 @@ describeWithBinary('a Cluster of three masters', () => {
   }
 
   async function startBehindProxies(settings = {}) {
-    const proxies = await Promise.all<any>(cluster.nodes.map((node) => stopAfterTest(startProxy(node))));
-    const natMap = Object.fromEntries<any>(
-      cluster.nodes.map(({ host, port }, at) => [`${host}:${port}`, { host, port: proxies[at].port }]),
-    );
+    const { proxies, natMap } = await startProxies(cluster.nodes);
     const redis = new Cluster(Object.values(natMap), {
       natMap,
       // So that every node's refresh gives up before `credentials` is given up on.

@@ -1,9 +1,16 @@
 // What only a Cluster can do to a holder: one master goes while the connections to the others stay sound.
 import { Cluster } from 'ioredis';
-import { startCluster, startProxy } from '../../tooling/redis/index.js';
+import { startCluster } from '../../tooling/redis/index.js';
 import { sleep, uniqueKey, until } from '../support/async.js';
 import { clusterFailover, keyOnShard } from '../support/failovers.js';
-import { describeWithBinary, sharedServer, startConnected, stopAfterTest, times } from '../support/faults.js';
+import {
+  describeWithBinary,
+  sharedServer,
+  startConnected,
+  startProxies,
+  stopAfterTest,
+  times,
+} from '../support/faults.js';
 import { LEASE, VARIANTS } from '../support/lost-writes.js';
 
 // Longer than releases are remembered for.
@@ -56,10 +63,7 @@ describeWithBinary('a Cluster that fails over', () => {
 
   it('sends a lost release again whose reply is read together with the redirection to the new master', async () => {
     const { cluster, master, replica, key, cut, promote } = await stopAfterTest(clusterFailover('takeover'));
-    const proxies = await Promise.all<any>(cluster.nodes.map((node) => stopAfterTest(startProxy(node))));
-    const natMap = Object.fromEntries<any>(
-      cluster.nodes.map(({ host, port }, at) => [`${host}:${port}`, { host, port: proxies[at].port }]),
-    );
+    const { proxies, natMap } = await startProxies(cluster.nodes);
     const redis = new Cluster(Object.values(natMap), { natMap, lazyConnect: true });
     const { locks } = await startConnected({ redis, watchdogTimeout: LEASE, storeTimeout: '1m' });
     // So that the release needs one request only.

@@ -12,6 +12,15 @@ export async function stopAfterTest<T extends { stop(): Promise<void> }>(startin
   return started;
 }
 
+/** A proxy before each node, and the `natMap` that leads a Cluster's client through them. */
+export async function startProxies(nodes: any[]) {
+  const proxies = await Promise.all<any>(nodes.map((node) => stopAfterTest(startProxy(node))));
+  const natMap = Object.fromEntries<any>(
+    nodes.map(({ host, port }, at) => [`${host}:${port}`, { host, port: proxies[at].port }]),
+  );
+  return { proxies, natMap };
+}
+
 /** A server for the whole file. The object is filled in before the first test. */
 export function sharedServer(start: () => Promise<any> = startRedis) {
   const shared: any = {};

@@ -1,7 +1,6 @@
 import type { LockOptions, LockService } from '../../lib/index.js';
-import { startProxy } from '../../tooling/redis/index.js';
 import { sleep, until } from '../support/async.js';
-import { startConnected, stopAfterTest, times } from '../support/faults.js';
+import { startConnected, startProxies, times } from '../support/faults.js';
 
 /** The modes in which processes take turns. */
 export const IN_TURN: { mode: string; options: LockOptions }[] = [
@@ -18,10 +17,7 @@ export async function startNear(server, settings = {}) {
 /** A process that reaches every node through a proxy. */
 export async function startFar(server, settings = {}) {
   const nodes = server.nodes ?? [server];
-  const proxies = await Promise.all(nodes.map((node) => stopAfterTest(startProxy(node))));
-  const natMap = Object.fromEntries(
-    nodes.map(({ host, port }, at) => [`${host}:${port}`, { host, port: proxies[at].port }]),
-  );
+  const { proxies, natMap } = await startProxies(nodes);
   const redis = server.nodes ? server.client({ lazyConnect: true, natMap }) : proxies[0].url;
   const { locks } = await startConnected({ redis, ...settings });
   const moveAway = (delay: number) => proxies.forEach((proxy) => proxy.delayReplies(delay));
