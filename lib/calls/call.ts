@@ -26,7 +26,7 @@ export interface CallSettings extends Renewal {
   readonly outageWaitTime: number;
   readonly shutdownTimeout: number;
   readonly fencing: boolean;
-  readonly onDeadlock: 'wait' | 'throw';
+  readonly onDeadlock: 'wait' | 'throw' | undefined;
   readonly inTransaction: (() => boolean) | undefined;
 }
 

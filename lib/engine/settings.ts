@@ -31,17 +31,19 @@ export interface LockSettings {
   instanceName?: string;
   /** `false` stops telling Redis of long holds and waits, and with that the search for deadlocks. Default `true`. */
   reports?: boolean;
-  /** The default for the call option. Default `'wait'`. */
+  /** The default for the call option. Default: `'throw'` inside a transaction or scope, and else `'wait'`. */
   onDeadlock?: 'wait' | 'throw';
   /** Holders take their locks again after a failover or restart, before others are granted any. `true` is a lease of 30 s. */
   safeFailover?: boolean | Duration;
+  /** `false` stops the transactions of the app's database clients from keeping their locks. Default `true`. */
+  transactions?: boolean;
   /** Whether the caller is in a database transaction. A lock that is released in one is warned about. */
   inTransaction?: () => boolean;
 }
 
 export type Settings = CallSettings &
   ReportSettings &
-  RedisStoreSettings & { readonly safeFailover: number | undefined };
+  RedisStoreSettings & { readonly safeFailover: number | undefined; readonly transactions: boolean };
 
 const NAMES = [
   'redis',
@@ -58,6 +60,7 @@ const NAMES = [
   'safeFailover',
   'batchAcrossKeys',
   'credentials',
+  'transactions',
   'inTransaction',
   'instanceName',
   'reports',
@@ -80,9 +83,10 @@ export function parseSettings(options: unknown): Settings {
     batchAcrossKeys: read.flag('batchAcrossKeys') ?? true,
     instanceName: read.text('instanceName')?.trim() || hostname(),
     reports: read.flag('reports') ?? true,
-    onDeadlock: read.oneOf('onDeadlock', ['wait', 'throw']) ?? 'wait',
+    onDeadlock: read.oneOf('onDeadlock', ['wait', 'throw']),
     credentials: parseCredentials(read),
     safeFailover: parseSafeFailover(read),
+    transactions: read.flag('transactions') ?? true,
     inTransaction: read.read('inTransaction', 'a function that gives true or false', (value) =>
       typeof value === 'function' ? (value as () => boolean) : undefined,
     ),
