@@ -8,15 +8,17 @@ import type { Wait } from '../waiting/wait.js';
 import type { Renewal } from '../watchdog/cover.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { type Calls, failAll, isAborted, type PendingCall, reasonOf } from './calls.js';
-import { currentFrame, findLock, type Frame } from './context.js';
+import { currentFrame, findFrame, type Frame } from './context.js';
+import { Deferral, type Deferrer } from './deferral.js';
 import type { Deputy } from './deputy.js';
-import type { Applicant, Enrolment } from './enclosure.js';
-import { HeldLock, type LockContext } from './held-lock.js';
+import type { Applicant, Enrolment, WayIn } from './enclosure.js';
+import { HeldLock, type LockContext, openStreams } from './held-lock.js';
 import type { Keys } from './keys.js';
 import { closeLevels, Level, prolongAll } from './level.js';
 import type { Request } from './observer.js';
 import type { CallOptions } from './options.js';
-import { type Reenterer, Reentry } from './reentry.js';
+import { conflictOf, type Reenterer, Reentry } from './reentry.js';
+import { shownKey } from './spellings.js';
 
 /** What a call does when the lock stays busy. All but `throw` resolve to null and do not wait by default. */
 export type IfBusy = 'throw' | 'null' | 'skip';
@@ -48,11 +50,17 @@ const OVERTAKEN = Symbol('overtaken');
 /** With less of its lease left, a grant may run out before the thread has renewed it. */
 const LEAST_LEASE_LEFT = 0.1;
 
+const HELD_HERE =
+  '. The holder is in this process: if that is your own acquire(), re-enter it through lock.run(work)';
+const HELD_BY_STREAM =
+  '. A stream in this process holds it: read that to its end or destroy it, or state holdStream: false';
+
 /** One request for a lock, on its way to getting all of its keys or none. */
-export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
-  readonly options: CallOptions;
+export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applicant {
+  /** The terms of the holds that it takes. Those of its own levels are the request's. */
+  options: CallOptions;
   /** The lease that it asks for. */
-  readonly lease: number;
+  lease: number;
   readonly fencing: boolean;
   deadline: number;
   wait: Wait | undefined = undefined;
@@ -74,6 +82,8 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   private overtaken = false;
   /** Set only by `maxBlockTime`, so that other calls stay small. */
   declare private passedOver?: true;
+  /** Set only for a call that was not awaited: the levels that have kept its keys since its caller's end. */
+  declare private keptForIt?: Level[];
 
   constructor(
     private readonly context: CallContext,
@@ -88,7 +98,11 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
       options.leaseTime ?? Math.max(options.watchdogTimeout ?? settings.watchdogTimeout, options.holdAtLeast);
     this.fencing = RULES[options.mode].sole && (options.fencing ?? settings.fencing);
     this.startedAt = wheel.now();
-    this.deadline = this.startedAt + (options.waitTime ?? (ifBusy === 'throw' ? settings.waitTime : 0));
+    this.deadline = this.startedAt + this.waitTime;
+  }
+
+  private get waitTime(): number {
+    return this.options.waitTime ?? (this.ifBusy === 'throw' ? this.context.settings.waitTime : 0);
   }
 
   get keys(): Keys {
@@ -109,8 +123,8 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
 
   /** Work that holds a lock may need more to finish, even during shutdown. */
   get insideLiveHold(): boolean {
-    if (this.enrolment?.holding) return true;
-    return findLock(this.frame, (lock) => lock.context === this.context && lock.held) !== undefined;
+    if (this.enrolment?.holding || this.keptForIt?.length) return true;
+    return findFrame(this.frame, (lock) => lock.context === this.context && lock.held) !== undefined;
   }
 
   /** The shutdown lets it take no further key. */
@@ -139,7 +153,10 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     calls.add(this);
     this.context.reporter.wake(this);
     this.enrolment = this.frame?.scope?.enrol(this, this.request, this.context);
-    if (this.frame) this.context.overlaps.checkStart(this.request, (key) => this.wayInto(key));
+    if (this.enrolment?.outlastsLimits && this.options.maxHoldTime < Infinity) {
+      this.lease = Math.min(this.lease, this.options.maxHoldTime);
+      this.options = { ...this.options, maxHoldTime: Infinity };
+    }
     if (observer.watchesCalls) observer.on({ type: 'began', request: this.request });
     if (calls.phase !== 'running') this.hurry();
     const outage = this.outageWaitTime === Infinity ? undefined : this.context.outages.admit(this);
@@ -174,8 +191,14 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     return (this.passedOver = true);
   }
 
+  onDue(kept: Level[]): void {
+    if (kept.length > 0) this.keptForIt = [...(this.keptForIt ?? []), ...kept];
+    this.waitFromNow(this.waitTime);
+    this.begin();
+  }
+
   onGranted(hold: Hold): void {
-    this.onEntered(new Level(hold, this.options));
+    this.onEntered(new Level(hold, this.request.options));
   }
 
   onEntered(level: Level): void {
@@ -187,7 +210,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
 
   onTaken(holds: Hold[], next: 'untried' | 'busy' | 'refused'): void {
     const { keys } = this.request;
-    for (const hold of holds) this.levels.push(new Level(hold, this.options));
+    for (const hold of holds) this.levels.push(new Level(hold, this.request.options));
     const key = keys[this.levels.length];
     if (key === undefined) return holds.length === keys.length ? this.succeed() : void this.confirmAll();
     if (next === 'refused') this.onBusy(key, this.context.lines.holds.first(key) !== undefined);
@@ -205,22 +228,22 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
   onBusy(key: string, heldHere: boolean): void {
     const { ifBusy, request } = this;
     if (this.hurried) return this.onFailed(shuttingDown(key));
-    const { calls, observer, wheel } = this.context;
+    const { observer, wheel } = this.context;
     const waitTime = wheel.now() - this.startedAt;
-    calls.remove(this);
     this.enrolment?.withdraw();
+    this.finish();
     if (observer.watchesCalls)
       observer.on({ type: ifBusy === 'skip' ? 'skipped' : 'busy', request, waitTime });
     this.undo(() =>
-      ifBusy === 'throw' ? this.reject(busyError(key, waitTime, heldHere)) : this.resolve(null),
+      ifBusy === 'throw' ? this.reject(this.busyError(key, waitTime, heldHere)) : this.resolve(null),
     );
   }
 
   onFailed(error: unknown): void {
     if (error === OVERTAKEN) return this.startOver();
-    const { calls, observer } = this.context;
-    calls.remove(this);
+    const { observer } = this.context;
     this.enrolment?.withdraw();
+    this.finish();
     if (observer.watchesCalls) observer.on({ type: 'failed', request: this.request, error });
     // A store that has just failed would keep the caller waiting for the undo too.
     if (error instanceof LockUnavailableError) this.reject(error);
@@ -232,8 +255,8 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     const { keys } = this.request;
     const key = keys[levels.length]!;
     if (this.cancelled) return this.onFailed(reasonOf(this.signal!));
-    const through = this.wayInto(key);
-    if (through) return (this.wait = new Reentry(this, through, context.wheel)).start();
+    const way = this.wayInto(key);
+    if (way) return (this.wait = new Reentry(this, way, context.wheel)).start();
     if (this.shutOut) return this.onFailed(shuttingDown(key));
     const claim = {
       key,
@@ -256,17 +279,49 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
 
   private begin(): void {
     const wait =
-      this.needsDeputy && this.context.deputy.waitFor(this, this.keys[0], () => this.takeNextKey());
+      this.deferral() ??
+      (this.needsDeputy && this.context.deputy.waitFor(this, this.keys[0], () => this.takeNextKey()));
     if (wait) (this.wait = wait).start();
     else this.takeNextKey();
   }
 
-  /** The level that the call re-enters: that of a lock around it, or its scope's. */
-  private wayInto(key: string): Level | undefined {
+  /** For a call that would re-enter the lock of code that does not wait for it, and so run beside that code. */
+  private deferral(): Deferral | undefined {
+    const { options, context } = this;
+    const branch = this.frame?.branch?.nearestUnawaited();
+    if (!branch || (options.reentrantStated && options.reentrant) || this.cancelled || !this.restartable)
+      return undefined;
+    const around = this.keys.flatMap((key) => {
+      const way = this.wayInto(key);
+      if (!way || way.since > branch.id) return [];
+      // Reads may run beside each other.
+      return way.level.hold.writable || conflictOf(way.level.hold, options) ? [way.level] : [];
+    });
+    if (around.length === 0) return undefined;
+    // Its own `waitTime` is for a busy key, and may be 0.
+    this.waitFromNow(Math.max(this.waitTime, context.settings.waitTime));
+    return new Deferral(this, branch, around, context.wheel);
+  }
+
+  private waitFromNow(time: number): void {
+    this.deadline = this.context.wheel.now() + time;
+    this.hurried = false;
+    if (this.context.calls.phase !== 'running') this.hurry();
+  }
+
+  /** Through a lock around the call, or through its scope. */
+  private wayInto(key: string): WayIn | undefined {
     const { context, enrolment } = this;
-    if (!this.frame || !this.options.reentrant) return undefined;
-    const around = findLock(this.frame, (lock) => lock.context === context && lock.keys.includes(key));
-    return enrolment ? enrolment.wayInto(key, around?.levelOf(key)) : around?.levelOf(key);
+    if (!this.frame) return undefined;
+    const kept = this.keptForIt?.find(({ hold }) => hold.claim.key === key);
+    if (kept) return { level: kept, since: Infinity, afterRelease: false };
+    const frame =
+      this.options.reentrant &&
+      findFrame(this.frame, (lock) => lock.context === context && !!lock.levelOf(key));
+    const around = frame
+      ? { level: frame.lock!.levelOf(key)!, since: frame.id, afterRelease: false }
+      : undefined;
+    return enrolment ? enrolment.wayInto(key, around) : around;
   }
 
   /** The leases of the first keys ran while the call waited for the others. */
@@ -295,12 +350,25 @@ export class Call implements PendingCall, ListTaker, Reenterer, Applicant {
     const time = context.wheel.now();
     if (holdAtLeast > 0) for (const { hold } of levels) hold.keep(time + holdAtLeast);
     const reentered = this.owner === undefined;
-    context.calls.remove(this);
     // A copy of the exact size: an array that was pushed to keeps room for seventeen.
     const lock = new HeldLock(context, request, levels.slice(), time, reentered);
-    if (this.enrolment) lock.keeper = this.enrolment.granted(levels, reentered);
+    this.finish();
+    (lock.enrolment = this.enrolment)?.granted(levels, reentered);
     if (context.observer.watchesCalls) lock.announce(time - this.startedAt);
     this.resolve(lock);
+  }
+
+  private finish(): void {
+    this.context.calls.remove(this);
+    if (this.keptForIt) closeLevels(this.keptForIt.splice(0), () => {});
+  }
+
+  private busyError(key: string, waitTime: number, heldHere: boolean): LockBusyError {
+    const holds = this.context.lines.holds.of(key);
+    const hint = holds.some((hold) => openStreams.get(hold)) ? HELD_BY_STREAM : heldHere ? HELD_HERE : '';
+    return new LockBusyError(`still busy after ${Math.round(waitTime)} ms${hint}`, {
+      key: shownKey(key, this.options),
+    });
   }
 
   private undo(done: () => void): void {
@@ -316,11 +384,4 @@ function neverAllHeld(first: Hold): LockUnavailableError {
   const message =
     'it had ended before the last key of its list was taken; a list needs a lease that outlasts the taking';
   return new LockUnavailableError(message, { key: first.claim.key, cause: first.lostError() });
-}
-
-function busyError(key: string, waitTime: number, heldHere: boolean): LockBusyError {
-  const hint = heldHere
-    ? '. The holder is in this process: if that is your own acquire(), re-enter it through lock.run(work)'
-    : '';
-  return new LockBusyError(`still busy after ${Math.round(waitTime)} ms${hint}`, { key });
 }

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { LockUsageError } from '../common/errors.js';
+import { Branch, BranchPromise, nextId } from './branch.js';
 import type { Enclosure } from './enclosure.js';
 import { viewOf } from './key-view.js';
 import type { Level } from './level.js';
@@ -10,16 +11,20 @@ export interface FramedLock extends Lock {
   readonly open: boolean;
   /** The same object for all locks of one service. */
   readonly context: object;
+  readonly levels: readonly Level[];
   levelOf(key: string): Level | undefined;
+  /** The one of `keys` that `key` is, or is another spelling of. */
+  asWritten(key: string): string | undefined;
 }
 
 /** One link in the chain of locks around the running call. */
 export interface Frame {
+  readonly id: number;
   readonly lock: FramedLock | undefined;
-  /** What a caller passes down the chain for its own use. Inner frames inherit it. */
+  /** What a caller passes down the chain for its own use. Inner frames inherit it, and the next two. */
   readonly baggage: unknown;
-  /** Inherited too. */
   readonly scope: Enclosure | undefined;
+  readonly branch: Branch | undefined;
   outer: Frame | undefined;
   /** What the work in this frame returned. */
   work: unknown;
@@ -36,32 +41,70 @@ export function frameFor(lock: FramedLock | undefined, baggage?: unknown): Frame
   const outer = firstOpen(current);
   // Work that keeps starting its own successor would otherwise grow the chain for ever.
   if (outer) outer.outer = firstOpen(outer.outer);
-  return { lock, baggage: baggage ?? current?.baggage, scope: current?.scope, outer, work: undefined };
+  return {
+    id: nextId(),
+    lock,
+    baggage: baggage ?? current?.baggage,
+    scope: current?.scope,
+    branch: current?.branch,
+    outer,
+    work: undefined,
+  };
 }
 
 export function runInFrame<T>(frame: Frame | undefined, work: () => T): T {
   return storage.getStore() === frame ? work() : storage.run(frame, work);
 }
 
-export function findLock(
+/** Starts a call. Under a lock or scope, its promise finds out whether the caller waits for it. */
+export function runAsBranch<T>(call: () => Promise<T>): Promise<T> {
+  const current = storage.getStore();
+  if (!isEnclosed(current)) return call();
+  const branch = new Branch(current.branch);
+  const result = storage.run({ ...frameFor(undefined), branch }, call);
+  const end = (): void => branch.end();
+  result.then(end, end);
+  return BranchPromise.of(result, branch);
+}
+
+/** Runs work whose calls the code around it cannot wait for, such as the listeners of an event. */
+export function unawaited<T>(work: () => T): T {
+  if (!isEnclosed(storage.getStore())) return work();
+  return storage.run({ ...frameFor(undefined), branch: new Branch(undefined) }, work);
+}
+
+/** Locks and scopes with a lower id than this do not wait for the code in the frame. */
+export function awaitedFrom(frame: Frame | undefined): number {
+  return frame?.branch?.nearestUnawaited()?.id ?? 0;
+}
+
+/** The innermost frame with an open lock that matches. */
+export function findFrame(
   from: Frame | undefined,
   matches: (lock: FramedLock) => boolean,
-): FramedLock | undefined {
+): Frame | undefined {
   for (let frame = from; frame; frame = frame.outer) {
-    if (frame.lock?.open && matches(frame.lock)) return frame.lock;
+    if (frame.lock?.open && matches(frame.lock)) return frame;
   }
   return undefined;
 }
 
 /** The innermost lock of the running call, or the innermost that covers `key`, seen from that key. Throws if there is none. */
 export function currentLock(key?: string): Lock {
-  const lock = findLock(storage.getStore(), ({ keys }) => key === undefined || keys.includes(key));
-  if (lock && (key === undefined || key === lock.key)) return lock;
-  if (lock) return viewOf(lock, key!, lock.levelOf(key!)?.hold.claim.owner ?? lock.owner);
-  throw new LockUsageError(
-    'currentLock() found no lock: it works inside @DistributedLock, withLock and lock.run, until they end',
-    { key },
-  );
+  const lock = findFrame(storage.getStore(), (each) => key === undefined || !!each.asWritten(key))?.lock;
+  if (!lock) {
+    throw new LockUsageError(
+      'currentLock() found no lock: it works inside @DistributedLock, withLock and lock.run, until they end',
+      { key },
+    );
+  }
+  const written = key === undefined ? lock.key : lock.asWritten(key)!;
+  if (written === lock.key) return lock;
+  return viewOf(lock, written, lock.levelOf(written)?.hold.claim.owner ?? lock.owner);
+}
+
+function isEnclosed(frame: Frame | undefined): frame is Frame {
+  return frame !== undefined && (firstOpen(frame) !== undefined || frame.scope?.keeper !== undefined);
 }
 
 function firstOpen(from: Frame | undefined): Frame | undefined {

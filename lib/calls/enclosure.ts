@@ -2,33 +2,47 @@ import type { Level } from './level.js';
 import type { Request } from './observer.js';
 import type { TransactionContext } from './transaction-check.js';
 
-/** The one seam to scopes: what a call finds in its frame, if there is a scope around it. */
+/** The one seam to scopes and transactions: what a call finds in its frame, if there is one around it. */
 export interface Enclosure {
-  /** False once the scope's work has ended. */
-  readonly active: boolean;
-  /** Undefined once it has. */
+  /** The outermost that has not ended. */
   readonly keeper: Keeper | undefined;
-  /** Undefined once the scope has ended. `context` is the same object for all calls of one service. */
+  readonly inTransaction: boolean;
+  /** Undefined once all have ended. `context` is the same object for all calls of one service. */
   enrol(call: Applicant, request: Request, context: TransactionContext): Enrolment | undefined;
-  /** Work under the scope relies on these levels, wherever they were taken. */
+  /** Work under the scopes relies on these levels, wherever they were taken. */
   relyOn(levels: readonly Level[]): void;
 }
 
 export interface Applicant {
-  /** The scope has got one of their keys meanwhile, so these calls have to start again and re-enter. */
+  /** A scope has got one of their keys meanwhile, so these calls have to start again and re-enter. */
   overtake(others: readonly this[]): void;
 }
 
-/** One call's dealings with its scope. */
+/** How a call re-enters a key. */
+export interface WayIn {
+  readonly level: Level;
+  /** The id of the frame or scope that has the level. */
+  readonly since: number;
+  /** Only transactions keep the key, so the call is to find it as if it had been released. */
+  readonly afterRelease: boolean;
+}
+
+/** One call's dealings with the scopes around it. */
 export interface Enrolment {
-  /** The scope has locks, and may need more to finish. */
+  /** They have locks, and may need more to finish. */
   readonly holding: boolean;
-  /** What the scope keeps so far. */
-  levels(): Iterable<Level>;
-  /** The level through which to re-enter `key`, given that of the nearest lock around the call. */
-  wayInto(key: string, around: Level | undefined): Level | undefined;
-  /** The call has its keys. Gives what now keeps them, if anything does. */
-  granted(levels: readonly Level[], reentered: boolean): Keeper | undefined;
+  /** A transaction keeps the call's keys beyond the call's own limits. */
+  readonly outlastsLimits: boolean;
+  /** What those with a higher id than `from` keep so far. */
+  levels(from: number): Iterable<Level>;
+  /** `around` is the way through the nearest lock around the call. */
+  wayInto(key: string, around: WayIn | undefined): WayIn | undefined;
+  /** The call has its keys. */
+  granted(levels: readonly Level[], reentered: boolean): void;
+  /** The outermost that keeps the keys after the call, and has not ended. */
+  readonly keeper: Keeper | undefined;
+  /** The call's lock is about to close. */
+  onClosing(): void;
   /** The call has failed. */
   withdraw(): void;
 }

@@ -5,30 +5,33 @@ import { printAs } from '../common/printed.js';
 import type { Scheduler } from '../common/timer.js';
 import { harmsWork } from '../holding/harm.js';
 import type { Hold } from '../holding/hold.js';
-import { type Frame, frameFor, runInFrame } from './context.js';
-import type { Keeper } from './enclosure.js';
+import { currentFrame, type Frame, frameFor, runInFrame } from './context.js';
+import type { Enrolment, Keeper } from './enclosure.js';
 import type { Keys } from './keys.js';
 import { closeLevels, type Level, prolongAll } from './level.js';
 import { assertWork, awaiting, Lock, summaryOf } from './lock.js';
 import type { Observer, Request } from './observer.js';
 import type { WorkLock } from './work-lock.js';
-import type { Overlaps } from './overlaps.js';
+import { parentOf, warnIfOutlived } from './overlaps.js';
+import { shownKey, writtenKeys } from './spellings.js';
 import { type TransactionContext, warnIfInTransaction } from './transaction-check.js';
 
 export interface LockContext extends TransactionContext {
   readonly wheel: Scheduler;
   readonly observer: Required<Observer>;
   readonly foreign: Foreign;
-  readonly overlaps: Overlaps;
   /** The one seam to tickets. */
   detach(lock: HeldLock, duration: Duration): Promise<string>;
 }
 
+/** How many streams keep each hold, for the message of a call that one of them refuses. */
+export const openStreams = new WeakMap<Hold, number>();
+
 /** What one successful call holds: a level on each of its keys. */
 export class HeldLock extends Lock implements WorkLock {
   readonly keys: Keys;
-  /** The scope that keeps the keys after this lock has closed. */
-  keeper: Keeper | undefined = undefined;
+  /** Set under a scope. */
+  enrolment: Enrolment | undefined = undefined;
   /** Set only where they are true, so that other locks stay small. */
   declare streaming?: true;
   declare detached?: true;
@@ -49,7 +52,11 @@ export class HeldLock extends Lock implements WorkLock {
     readonly reentered: boolean,
   ) {
     super();
-    this.keys = request.keys;
+    this.keys = writtenKeys(request);
+  }
+
+  get keeper(): Keeper | undefined {
+    return this.enrolment?.keeper;
   }
 
   get key(): string {
@@ -57,7 +64,7 @@ export class HeldLock extends Lock implements WorkLock {
   }
 
   get owner(): string {
-    return this.levels[0]!.hold.claim.owner;
+    return this.levelOf(this.key)!.hold.claim.owner;
   }
 
   get open(): boolean {
@@ -76,15 +83,20 @@ export class HeldLock extends Lock implements WorkLock {
   }
 
   get fencingToken(): number | undefined {
-    return this.levels[0]!.hold.token;
+    return this.tokenOf(this.key);
   }
 
   get fencingTokens(): ReadonlyMap<string, number> {
-    return new Map(this.levels.flatMap(({ hold }) => (hold.token ? [[hold.claim.key, hold.token]] : [])));
+    const tokens = this.keys.map((key) => [key, this.tokenOf(key)] as const);
+    return new Map(tokens.filter((entry): entry is [string, number] => entry[1] !== undefined));
   }
 
   levelOf(key: string): Level | undefined {
-    return this.levels[this.keys.indexOf(key)];
+    return this.levels[this.request.keys.indexOf(key)];
+  }
+
+  asWritten(key: string): string | undefined {
+    return this.levelOf(key) && shownKey(key, this.request.options);
   }
 
   assertHeld(): void {
@@ -136,7 +148,7 @@ export class HeldLock extends Lock implements WorkLock {
     const call = (): T => work(this);
     const frame = frameFor(this, baggage);
     frame.scope?.relyOn(this.levels);
-    if (frame.outer) this.parent = this.context.overlaps.parentOf(this.request, this.levels, frame);
+    if (frame.outer) this.parent = parentOf(this.request, this.levels, frame);
     return (frame.work = runInFrame(frame, observer.watchesCalls ? observer.wrap(this.request, call) : call));
   }
 
@@ -148,7 +160,8 @@ export class HeldLock extends Lock implements WorkLock {
     this.state = 'closing';
     this.leaveParent();
     const holdTime = this.context.wheel.now() - this.grantedAt;
-    if (!this.reentered && !this.keeper?.open)
+    this.enrolment?.onClosing();
+    if (!this.reentered && !this.keeper && !currentFrame()?.scope?.inTransaction)
       warnIfInTransaction(this.context, this.request.options.name, this.key);
     return (this.closing = new Promise((resolve) =>
       closeLevels(this.levels, () => {
@@ -167,8 +180,16 @@ export class HeldLock extends Lock implements WorkLock {
     outsideCalls(() => this.ownController().abort(reason));
   }
 
+  /** From the counter of the usual spelling, which all spellings share. */
+  private tokenOf(key: string): number | undefined {
+    const { spellings } = this.request.options;
+    const usual = spellings && [...spellings].findLast(([, written]) => written === key)?.[0];
+    return this.levelOf(usual ?? key)!.hold.token;
+  }
+
   private leaveParent(): void {
-    if (this.parent) this.context.overlaps.checkEnd(this.request, this.parent);
+    // A stream is meant to outlive the work that returned it.
+    if (this.parent && !this.streaming) warnIfOutlived(this.request, this.parent, this.context.foreign.once);
     this.parent = undefined;
   }
 
@@ -182,7 +203,7 @@ export class HeldLock extends Lock implements WorkLock {
     this.state = 'closed';
     if (this.onLoss) for (const { hold } of this.levels) hold.stopListening(this.onLoss);
     if (!context.observer.watchesCalls) return;
-    if (lost || reentered || !keeper?.open) return this.announceEnd(lost, holdTime);
+    if (lost || reentered || !keeper) return this.announceEnd(lost, holdTime);
     // Observers hear of the release when it happens.
     keeper.afterRelease(() =>
       this.announceEnd(this.levels.find(({ hold }) => hold.loss)?.hold, context.wheel.now() - this.grantedAt),
@@ -205,7 +226,13 @@ export class HeldLock extends Lock implements WorkLock {
   }
 
   private lostError(result?: unknown): LockLostError {
-    return this.lostHold?.lostError(result) ?? new LockLostError('released', { key: this.key });
+    if (!this.lostHold) return new LockLostError('released', { key: this.key });
+    const { loss, claim, failure } = this.lostHold;
+    return new LockLostError(loss!, {
+      key: shownKey(claim.key, this.request.options),
+      cause: failure,
+      result,
+    });
   }
 
   private listenForLoss(): void {

@@ -1,4 +1,5 @@
 import { describe, LockKeyError } from '../common/errors.js';
+import { assertMeant } from './doubtful-keys.js';
 
 /** One key, or several that are taken together. */
 export type LockKey = string | readonly string[];
@@ -9,9 +10,9 @@ export const MOST_BYTES = 4096;
 export const MOST_KEYS = 1000;
 
 /** Sorted, so that two callers who name the same keys in different orders cannot deadlock. */
-export function parseKeys(key: unknown): Keys {
-  if (!Array.isArray(key)) return [parseKey(key)];
-  const [first, ...rest] = [...new Set(Array.from(key, parseKey))].sort();
+export function parseKeys(key: unknown, parse = parseNewKey): Keys {
+  if (!Array.isArray(key)) return [parse(key)];
+  const [first, ...rest] = [...new Set(Array.from(key, (each) => parse(each)))].sort();
   if (first === undefined) throw new LockKeyError('The list of lock keys is empty');
   if (rest.length >= MOST_KEYS) {
     throw new LockKeyError(`one call takes ${MOST_KEYS} keys at most; got ${rest.length + 1}`, {
@@ -19,6 +20,12 @@ export function parseKeys(key: unknown): Keys {
     });
   }
   return [first, ...rest];
+}
+
+/** For a key that is to be taken. One that is in Redis already can be inspected or resumed, whatever its text. */
+export function parseNewKey(key: unknown): string {
+  assertMeant(parseKey(key));
+  return key as string;
 }
 
 export function parseKey(key: unknown): string {

@@ -6,6 +6,9 @@ export interface Nested extends Linked<Nested> {
   begin(turn: Turn): void;
 }
 
+/** A call that waits for the end of all the code around it. It says whether it takes the turn. */
+export type Deferred = (turn: Turn) => boolean;
+
 /** One call's share in a hold: the outermost call's, or a re-entry's. */
 export class Level {
   constructor(
@@ -21,9 +24,9 @@ export class Level {
     return (this.ownTurn ??= new Turn(undefined));
   }
 
-  /** Puts a new level around this one, whose work has not begun. It gets this one's terms, and takes over its turn. */
-  enclose(): Level {
-    const outer = new Level(this.hold, this.terms, this.ownTurn);
+  /** Puts a new level around this one, whose work has not begun. It takes over this one's turn. */
+  enclose(terms: Terms): Level {
+    const outer = new Level(this.hold, terms, this.ownTurn);
     this.ownTurn = outer.turn.take();
     return outer;
   }
@@ -66,8 +69,24 @@ export class Turn {
   readonly queue = new Queue<Nested>();
   private levelOpen = true;
   private taken = false;
+  private deferred: Set<Deferred> | undefined = undefined;
+  private readonly root: Turn;
 
-  constructor(private readonly parent: Turn | undefined) {}
+  constructor(private readonly parent: Turn | undefined) {
+    this.root = parent?.root ?? this;
+  }
+
+  get outermost(): boolean {
+    return this.root === this;
+  }
+
+  defer(call: Deferred): void {
+    (this.root.deferred ??= new Set()).add(call);
+  }
+
+  cancel(call: Deferred): void {
+    this.root.deferred?.delete(call);
+  }
 
   /** The turn for the calls nested in the taker, or undefined if the taker has to queue. */
   take(): Turn | undefined {
@@ -87,10 +106,18 @@ export class Turn {
   }
 
   private static passOn(from: Turn): void {
-    for (let turn = from; !turn.levelOpen && !turn.taken && turn.parent; turn = turn.parent) {
+    for (let turn = from; !turn.levelOpen && !turn.taken; turn = turn.parent) {
+      if (!turn.parent) return turn.passToDeferred();
       const next = turn.parent.queue.first;
       if (next) return next.begin(new Turn(turn.parent));
       turn.parent.taken = false;
+    }
+  }
+
+  private passToDeferred(): void {
+    for (const call of this.deferred ?? []) {
+      this.deferred!.delete(call);
+      if ((this.taken = call(new Turn(this)))) return;
     }
   }
 }

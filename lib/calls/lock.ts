@@ -12,7 +12,7 @@ export abstract class Lock implements AsyncDisposable {
   abstract readonly owner: string;
   /** Reads the clock, so it is right straight after a pause. Once false, it stays false. */
   abstract readonly held: boolean;
-  /** Aborts with a `LockLostError` when the lock is lost. A release does not abort it. */
+  /** Aborts with a `LockLostError` when the lock is lost, and before the release if the work throws. */
   abstract readonly signal: AbortSignal;
   /** The token of `key`, if the hold has `fencing`. */
   abstract readonly fencingToken: number | undefined;

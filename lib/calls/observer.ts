@@ -7,6 +7,7 @@ import type { CallOptions } from './options.js';
 
 /** What one call asks for. It is the same object in all of that call's moments. */
 export interface Request {
+  /** With the other spellings, in the order in which they are taken. */
   readonly keys: Keys;
   readonly options: CallOptions;
 }

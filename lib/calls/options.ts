@@ -15,7 +15,7 @@ export interface LockOptions {
   maxBlockTime?: Duration;
   /** Cancels the wait. The call rejects with the signal's reason. */
   signal?: AbortSignal;
-  /** `false` competes as a new owner even inside a hold of the same key. */
+  /** `false` competes as a new owner even inside a hold of the same key. `true` re-enters even if it is not awaited. */
   reentrant?: boolean;
   /** Counted from the outermost grant, it caps every renewal, nested lease and `extend`. */
   maxHoldTime?: Duration;
@@ -39,7 +39,7 @@ export interface LockOptions {
 
 /** For a call that runs the work itself. */
 export interface WithLockOptions extends LockOptions {
-  /** Keeps the lock until a stream or async iterable that the work returns has ended. `false` says that it needs none. */
+  /** A stream that the work returns keeps the lock. `false` says that it needs none, and `true` holds any async iterable, however long it waits for its reader. */
   holdStream?: boolean;
   /** `'run'` runs the work without the lock when Redis is out of reach. For locks that only save work. */
   onUnavailable?: 'throw' | 'run';
@@ -54,7 +54,7 @@ export interface CallOptions {
   readonly maxBlockTime: number | undefined;
   readonly signal: AbortSignal | undefined;
   readonly reentrant: boolean;
-  /** The caller has thought about re-entry, and needs no warning. */
+  /** The caller has thought about re-entry, so whether the call is awaited does not count. */
   readonly reentrantStated: boolean;
   readonly maxHoldTime: number;
   readonly holdAtLeast: number;
@@ -66,6 +66,12 @@ export interface CallOptions {
   readonly name: string | undefined;
   readonly holdStream: boolean | undefined;
   readonly onUnavailable: 'throw' | 'run';
+  /** `Class.method`, where a decorator takes the lock. */
+  readonly method?: string;
+  /** For each key that is taken as another spelling: the key as it was written. */
+  readonly spellings?: ReadonlyMap<string, string>;
+  /** The library's own call, of which observers hear nothing. */
+  readonly unobserved?: true;
 }
 
 const OPTION_NAMES: readonly (keyof LockOptions)[] = [

@@ -5,11 +5,13 @@ import type { Scheduler } from '../common/timer.js';
 import type { Hold } from '../holding/hold.js';
 import type { StoreError } from '../store/store-error.js';
 import { type Caller, Wait } from '../waiting/wait.js';
+import type { WayIn } from './enclosure.js';
 import { Level, type Nested, type Turn } from './level.js';
+import type { Request } from './observer.js';
 import type { CallOptions } from './options.js';
 
 export interface Reenterer extends Caller {
-  readonly options: CallOptions;
+  readonly request: Request;
   readonly fencing: boolean;
   onEntered(level: Level): void;
 }
@@ -18,23 +20,25 @@ export interface Reenterer extends Caller {
 export class Reentry extends Wait<Reenterer> implements Nested {
   previous: Nested | undefined = undefined;
   next: Nested | undefined = undefined;
+  readonly through: Level;
   private readonly hold: Hold;
+  private readonly options: CallOptions;
+  private readonly afterRelease: boolean;
+  private waitsOutRemainder = false;
   queued = false;
   private level: Level | undefined = undefined;
   private readonly onLoss = (): void => this.fail(this.hold.lostError());
 
-  constructor(
-    caller: Reenterer,
-    readonly through: Level,
-    wheel: Scheduler,
-  ) {
-    super(caller, through.hold.claim.key, wheel);
-    this.hold = through.hold;
+  constructor(caller: Reenterer, { level, afterRelease }: WayIn, wheel: Scheduler) {
+    super(caller, level.hold.claim.key, wheel);
+    this.through = level;
+    this.hold = level.hold;
+    this.options = caller.request.options;
+    this.afterRelease = afterRelease;
   }
 
   start(): void {
-    const { hold, through } = this;
-    const { options } = this.caller;
+    const { hold, through, options } = this;
     if (!hold.alive) return this.onLoss();
     const conflict = conflictOf(hold, options);
     if (conflict) return this.fail(new LockUsageError(conflict, { key: this.key }));
@@ -50,7 +54,14 @@ export class Reentry extends Wait<Reenterer> implements Nested {
   }
 
   begin(turn: Turn | undefined): void {
-    this.level = new Level(this.hold, this.caller.options, turn);
+    const { hold, options } = this;
+    // A hold counts `maxHoldTime` from its grant, which for this call is now.
+    const age = this.afterRelease ? this.wheel.now() - hold.grantedAt : 0;
+    this.level = new Level(
+      hold,
+      age ? { ...options, maxHoldTime: options.maxHoldTime + age } : options,
+      turn,
+    );
     this.setQueued(false);
     this.confirm();
   }
@@ -62,6 +73,7 @@ export class Reentry extends Wait<Reenterer> implements Nested {
 
   protected onDeadline(): void {
     if (this.queued) this.giveUp(true);
+    else if (this.waitsOutRemainder) this.confirm();
   }
 
   protected withdraw(): void {
@@ -72,7 +84,11 @@ export class Reentry extends Wait<Reenterer> implements Nested {
   private confirm(): void {
     const { hold, caller } = this;
     if (!this.goesOn() || hold.loss) return;
-    hold.prolong(hold.leaseFor(caller.options), 'call', (error) => {
+    // Nobody re-enters what `holdAtLeast` has left.
+    const keptUntil = (this.afterRelease && hold.keepUntil) || -Infinity;
+    if ((this.waitsOutRemainder = keptUntil > this.wheel.now()))
+      return this.expired ? this.giveUp(false) : this.watchDeadline(Math.min(keptUntil, caller.deadline));
+    hold.prolong(hold.leaseFor(this.options), 'call', (error) => {
       if (!error && !this.over && caller.fencing && !hold.token) hold.fence((error) => this.onAnswer(error));
       else this.onAnswer(error);
     });
@@ -93,11 +109,12 @@ export class Reentry extends Wait<Reenterer> implements Nested {
     this.queued = queued;
     if (queued) this.through.turn.queue.add(this);
     else this.through.turn.queue.remove(this);
-    if (RULES[this.caller.options.mode].writes) this.hold.countQueuedWrite(queued ? 1 : -1);
+    if (RULES[this.options.mode].writes) this.hold.countQueuedWrite(queued ? 1 : -1);
   }
 }
 
-function conflictOf(hold: Hold, options: CallOptions): string | undefined {
+/** Why the call cannot be nested in the hold, if so. */
+export function conflictOf(hold: Hold, options: CallOptions): string | undefined {
   const { mode, permits } = options;
   const held = hold.claim;
   if (RULES[held.mode].counted !== RULES[mode].counted) {

@@ -1,3 +1,4 @@
+import { LockLostError } from '../common/errors.js';
 import type { Foreign } from '../common/foreign.js';
 import type { FramedLock } from './context.js';
 import type { Keeper } from './enclosure.js';
@@ -6,6 +7,7 @@ import type { Lock } from './lock.js';
 /** What it takes to run work under a lock, be it held or bypassed. */
 export interface WorkLock extends FramedLock {
   readonly context: { readonly foreign: Foreign };
+  /** The scope that keeps the keys after this lock has closed. */
   readonly keeper?: Keeper | undefined;
   /** It has passed to a stream. */
   streaming?: true;
@@ -16,4 +18,9 @@ export interface WorkLock extends FramedLock {
   assertNotLost(result?: unknown): void;
   /** Tells the work to stop, without giving up the lock. */
   abort(reason: unknown): void;
+}
+
+/** For work that has ended in part, as when one of two branches throws. Call it before the release. */
+export function abortAsReleased(lock: WorkLock): void {
+  lock.abort(new LockLostError('released', { key: lock.key }));
 }

@@ -64,7 +64,7 @@ export class LockBusyError extends LockError {
   readonly code = 'LOCK_BUSY';
 }
 
-/** The wait was in a circle of waits, and `onDeadlock: 'throw'` ended it so that the others can go on. */
+/** The wait was in a circle of waits, and was ended so that the others can go on. */
 export class LockDeadlockError extends LockError {
   override readonly name = 'LockDeadlockError';
   readonly code = 'LOCK_DEADLOCK';

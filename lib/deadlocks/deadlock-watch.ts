@@ -107,14 +107,16 @@ export class DeadlockWatch {
 
   /** For a call that starts while there are no reports. */
   warnIfReliedOn(call: Call): void {
-    if (!this.throws(call) || this.context.calls.phase !== 'running') return;
+    const stated = call.options.onDeadlock ?? this.context.settings.onDeadlock;
+    if (stated !== 'throw' || this.context.calls.phase !== 'running') return;
     const message =
       "onDeadlock: 'throw' has no effect, as reports are off and deadlocks are found through them.";
     this.context.foreign.once.warn('deadlocks without reports', undefined, () => message);
   }
 
-  private throws({ options }: Call): boolean {
-    return (options.onDeadlock ?? this.context.settings.onDeadlock) === 'throw';
+  /** Kept locks make opposite orders likely, and a transaction that fails leaves nothing half done. */
+  private throws({ options, enrolment }: Call): boolean {
+    return (options.onDeadlock ?? this.context.settings.onDeadlock ?? (enrolment && 'throw')) === 'throw';
   }
 
   /** A hold on a fixed lease ends by itself, so it keeps nobody waiting for good. */

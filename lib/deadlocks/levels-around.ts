@@ -1,21 +1,20 @@
 import type { Call } from '../calls/call.js';
+import { awaitedFrom } from '../calls/context.js';
 import { HeldLock } from '../calls/held-lock.js';
 import type { Level } from '../calls/level.js';
 import type { CallOptions } from '../calls/options.js';
 
-/** What stays held while the call waits: the first keys of its list, the locks around it, and its scope's. */
+/** What stays held while the call waits: the first keys of its list, and those of the locks and scopes that wait for it. */
 export function* levelsAround(call: Call, service: object): Iterable<Level> {
   yield* call.levels;
-  for (let frame = call.frame; frame; frame = frame.outer) {
+  let from = awaitedFrom(call.frame);
+  for (let frame = call.frame; frame && frame.id > from; frame = frame.outer) {
     const { lock } = frame;
     if (!(lock instanceof HeldLock) || !lock.open || lock.context !== service) continue;
     yield* lock.levels;
-    if (!isDetachedWork(lock.request.options)) continue;
-    // Only a scope that began inside that work waits for it.
-    if (frame.scope?.keeper !== call.frame!.scope?.keeper) break;
-    return;
+    if (isDetachedWork(lock.request.options)) from = frame.id;
   }
-  if (call.enrolment) yield* call.enrolment.levels();
+  if (call.enrolment) yield* call.enrolment.levels(from);
 }
 
 /** `reentrant: false` is for work that the locks around it do not wait for. */

@@ -7,8 +7,8 @@ import type { HeldLock } from '../calls/held-lock.js';
 import type { Keys } from '../calls/keys.js';
 import type { Request } from '../calls/observer.js';
 import type { CallOptions } from '../calls/options.js';
+import { type OtherSpellings, requestFor } from '../calls/spellings.js';
 import type { WorkLock } from '../calls/work-lock.js';
-import { Overlaps } from '../calls/overlaps.js';
 import type { Foreign } from '../common/foreign.js';
 import type { Duration } from '../common/option-reader.js';
 import { concealFields, printAs } from '../common/printed.js';
@@ -38,7 +38,6 @@ export class Engine implements TicketContext {
   readonly losses: LossLog;
   readonly observer: Observers;
   readonly calls: Calls;
-  readonly overlaps: Overlaps;
   readonly outages: OutageWatch;
   readonly lines: Lines;
   readonly holds: Holds;
@@ -62,7 +61,6 @@ export class Engine implements TicketContext {
     this.losses = new LossLog(foreign, wheel);
     this.observer = new Observers(foreign, [this.losses, this.events]);
     this.calls = new Calls(foreign);
-    this.overlaps = new Overlaps(foreign);
     this.outages = new OutageWatch(store.reach, this.calls, wheel);
     this.releaser = new Releaser(store, wheel);
     store.holder = this.holds = new Holds(store, wheel, settings, deputy, this.releaser, {
@@ -85,14 +83,24 @@ export class Engine implements TicketContext {
   acquire(keys: Keys, options: CallOptions, ifBusy: 'throw'): Promise<HeldLock>;
   acquire(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<HeldLock | null>;
   acquire(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<HeldLock | null> {
-    return this.call({ keys, options }, ifBusy);
+    return this.call(requestFor(keys, options), ifBusy);
   }
 
   /** For a call that runs the work itself, and so may have asked to run it through an outage. */
   acquireForWork(keys: Keys, options: CallOptions, ifBusy: 'throw'): Promise<WorkLock>;
-  acquireForWork(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<WorkLock | null>;
-  acquireForWork(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<WorkLock | null> {
-    const request = { keys, options };
+  acquireForWork(
+    keys: Keys,
+    options: CallOptions,
+    ifBusy: IfBusy,
+    others?: OtherSpellings,
+  ): Promise<WorkLock | null>;
+  acquireForWork(
+    keys: Keys,
+    options: CallOptions,
+    ifBusy: IfBusy,
+    others?: OtherSpellings,
+  ): Promise<WorkLock | null> {
+    const request = requestFor(keys, options, others);
     const grant = this.call(request, ifBusy);
     return options.onUnavailable === 'run'
       ? grant.catch((error: unknown) => bypass(this, request, error))

@@ -3,6 +3,7 @@ import { LockUsageError } from '../common/errors.js';
 import type { LockEvent } from '../common/events.js';
 import { printAs } from '../common/printed.js';
 import type { Engine } from '../engine/engine.js';
+import { runAsBranch } from '../calls/context.js';
 import { type LockKey, parseKeys } from '../calls/keys.js';
 import { assertWork, type Lock } from '../calls/lock.js';
 import { explain, forceRelease, inspect, list, overview } from '../engine/operations.js';
@@ -44,7 +45,7 @@ export class LockService {
       assertWork(work, keys[0]);
       const parsed = parseOptions(options, keys[0], WORK_OPTION_NAMES);
       checkGenerator(work, parsed, 'the work', keys[0]);
-      return runLocked(this.engine.acquireForWork(keys, parsed, 'throw'), work, parsed);
+      return runAsBranch(() => runLocked(this.engine.acquireForWork(keys, parsed, 'throw'), work, parsed));
     } catch (error) {
       return Promise.reject(error);
     }

@@ -2,6 +2,8 @@ import { AsyncResource } from 'node:async_hooks';
 import { Observable, type Observer as Listener, type OperatorFunction, Subject, Subscription } from 'rxjs';
 import { runInFrame } from '../calls/context.js';
 import type { Moment, Observer, Request } from '../calls/observer.js';
+import type { CallOptions } from '../calls/options.js';
+import { shownKey, writtenKeys } from '../calls/spellings.js';
 import type { LockEvent } from '../common/events.js';
 import { type Foreign, outsideCalls } from '../common/foreign.js';
 
@@ -40,9 +42,10 @@ export class EventStream implements Observer {
 function eventOf(moment: Moment): LockEvent | undefined {
   if ('hold' in moment) {
     const { claim, terms, loss } = moment.hold;
+    const key = shownKey(claim.key, terms as CallOptions);
     const about = {
-      key: claim.key,
-      keys: [claim.key],
+      key,
+      keys: [key],
       mode: terms.mode,
       name: terms.name,
       owner: claim.owner,
@@ -54,7 +57,7 @@ function eventOf(moment: Moment): LockEvent | undefined {
   const { request, ...details } = moment;
   if (details.type === 'began' || details.type === 'failed' || details.type === 'interrupted')
     return undefined;
-  const { keys, options } = request;
+  const [keys, { options }] = [writtenKeys(request), request];
   return { key: keys[0], keys: [...keys], mode: options.mode, name: options.name, ...details };
 }
 

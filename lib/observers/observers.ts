@@ -14,6 +14,7 @@ export class Observers implements Observer {
   }
 
   on(moment: Moment): void {
+    if ('request' in moment && moment.request.options.unobserved) return;
     const tell = (): void => {
       for (const observer of this.all) this.foreign.run('An observer of locks', () => observer.on(moment));
     };

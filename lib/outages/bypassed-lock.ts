@@ -11,6 +11,7 @@ export class BypassedLock extends Lock implements WorkLock {
   /** No service's, so that nothing re-enters it. */
   readonly context: WorkLock['context'];
   readonly key: string;
+  readonly levels = [];
   readonly owner = '';
   readonly held = false;
   readonly fencingToken = undefined;
@@ -35,6 +36,10 @@ export class BypassedLock extends Lock implements WorkLock {
 
   levelOf(): undefined {
     return undefined;
+  }
+
+  asWritten(key: string): string | undefined {
+    return this.keys.includes(key) ? key : undefined;
   }
 
   assertHeld(): void {

@@ -1,4 +1,4 @@
-import { Level } from '../calls/level.js';
+import { closeLevels, Level } from '../calls/level.js';
 import type { CallOptions } from '../calls/options.js';
 import { RULES } from '../common/mode.js';
 import type { Renewal } from '../watchdog/cover.js';
@@ -8,17 +8,21 @@ export class KeptHold {
   /** The scope's calls take turns in the first. */
   readonly levels: [Level, ...Level[]];
   private writes: boolean;
-  private watchdogTimeout: number;
-  private maxBlockTime: number;
+  protected watchdogTimeout: number;
+  protected maxBlockTime: number;
 
   constructor(first: Level, options: CallOptions) {
-    this.levels = [first.enclose()];
+    this.levels = [first.enclose(options)];
     this.writes = RULES[options.mode].writes;
     this.watchdogTimeout = this.wishOf(options, 'watchdogTimeout');
     this.maxBlockTime = this.wishOf(options, 'maxBlockTime');
   }
 
-  add(options: CallOptions): void {
+  onCallBegan(options: CallOptions): void {
+    this.add(options);
+  }
+
+  protected add(options: CallOptions): void {
     const { writes } = RULES[options.mode];
     const watchdogTimeout = this.wishOf(options, 'watchdogTimeout');
     const maxBlockTime = this.wishOf(options, 'maxBlockTime');
@@ -32,5 +36,30 @@ export class KeptHold {
 
   private wishOf(options: CallOptions, name: keyof Renewal): number {
     return options.leaseTime === undefined ? this.levels[0].hold.wishOf(options, name) : 0;
+  }
+}
+
+/** A transaction's share. A call's `leaseTime` and `maxHoldTime` rule while it runs, and the watchdog in between. */
+export class TransactionHold extends KeptHold {
+  private calls = 0;
+
+  constructor(first: Level, options: CallOptions) {
+    super(first, { ...options, leaseTime: 0, maxHoldTime: Infinity });
+  }
+
+  override onCallBegan({ leaseTime }: CallOptions): void {
+    this.calls++;
+    if (leaseTime === undefined) return;
+    closeLevels(this.levels.splice(1), () => {});
+    this.watchdogTimeout = this.maxBlockTime = 0;
+  }
+
+  onCallEnding(options: CallOptions): void {
+    const { hold } = this.levels[0];
+    if (--this.calls > 0 || !hold.alive) return;
+    const { renewed } = hold;
+    this.add({ ...options, leaseTime: undefined, maxHoldTime: Infinity });
+    // What is left of a `leaseTime` may not reach the next renewal.
+    if (!renewed) hold.verify();
   }
 }

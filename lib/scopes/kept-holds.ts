@@ -3,17 +3,20 @@ import type { Level } from '../calls/level.js';
 import type { Request } from '../calls/observer.js';
 import { type TransactionContext, warnIfInTransaction } from '../calls/transaction-check.js';
 import type { Hold } from '../holding/hold.js';
-import { KeptHold } from './kept-hold.js';
+import type { KeptHold } from './kept-hold.js';
 
 /** What a scope keeps of one service's locks, and its calls that have no answer yet. */
 export class KeptHolds {
-  private readonly byHold = new Map<Hold, KeptHold>();
+  readonly byHold = new Map<Hold, KeptHold>();
   private readonly byKey = new Map<string, KeptHold>();
   private readonly applicants = new Map<string, Set<Applicant>>();
   /** A key for each name of the locks that were taken, and not just re-entered. */
   private readonly taken = new Map<string | undefined, string>();
 
-  constructor(private readonly context: TransactionContext) {}
+  constructor(
+    private readonly context: TransactionContext,
+    private readonly Kept: typeof KeptHold,
+  ) {}
 
   get holding(): boolean {
     for (const hold of this.byHold.keys()) if (hold.alive) return true;
@@ -42,32 +45,29 @@ export class KeptHolds {
     return own && !around.isWithin(own) ? own : around;
   }
 
-  /** Gives the calls that still wait for a key which the scope now has. */
-  keep(levels: readonly Level[], { options }: Request, reentered: boolean): Applicant[] {
-    const overtaken = new Set<Applicant>();
-    for (const level of levels) {
-      const { hold } = level;
-      const { key } = hold.claim;
-      const known = this.byHold.get(hold);
-      if (known) {
-        known.add(options);
-        continue;
-      }
-      const kept = new KeptHold(level, options);
-      this.byHold.set(hold, kept);
+  /** Adds the calls that still wait for the level's key to `overtaken`. */
+  keep(level: Level, { options }: Request, reentered: boolean, overtaken: Set<Applicant>): KeptHold {
+    const { hold } = level;
+    const { key } = hold.claim;
+    let kept = this.byHold.get(hold);
+    if (!kept) {
+      this.byHold.set(hold, (kept = new this.Kept(level, options)));
       if (!this.byKey.has(key)) this.byKey.set(key, kept);
       if (!reentered) this.taken.set(options.name, key);
       for (const call of this.applicants.get(key) ?? []) overtaken.add(call);
     }
-    return [...overtaken];
+    kept.onCallBegan(options);
+    return kept;
   }
 
-  /** Gives the levels to close. From here on, no call finds a way in through the scope. */
-  giveUp(): Level[] {
-    const levels = [...this.levels()];
-    this.byHold.clear();
-    this.byKey.clear();
-    return levels;
+  /** Gives the levels to close. From here on, no call finds a way into these holds through the scope. */
+  giveUp(holds: readonly Hold[] = [...this.byHold.keys()]): Level[] {
+    return holds.flatMap((hold) => {
+      const kept = this.byHold.get(hold);
+      this.byHold.delete(hold);
+      if (this.byKey.get(hold.claim.key) === kept) this.byKey.delete(hold.claim.key);
+      return kept?.levels ?? [];
+    });
   }
 
   checkTransaction(): void {

@@ -1,12 +1,14 @@
+import { LockLostError } from '../common/errors.js';
 import { type Foreign, outsideCalls } from '../common/foreign.js';
 import { harmsWork } from '../holding/harm.js';
 import type { Hold } from '../holding/hold.js';
 
 /** Finds the first loss among the holds that a scope relies on. */
 export class LossWatch {
-  private readonly holds = new Set<Hold>();
+  readonly holds = new Set<Hold>();
   private lost: Hold | undefined = undefined;
   private working = true;
+  private failed = false;
   private controller: AbortController | undefined = undefined;
   private readonly onLoss = (): void => void this.find();
 
@@ -34,11 +36,14 @@ export class LossWatch {
       if (harmsWork(hold, this.working)) this.lost ??= hold;
     }
     const { lost, controller } = this;
-    if (lost && controller?.signal.aborted === false) outsideCalls(() => controller.abort(lost.lostError()));
+    if ((lost || this.failed) && controller?.signal.aborted === false)
+      outsideCalls(() => controller.abort(lost?.lostError() ?? new LockLostError('released')));
     return lost;
   }
 
-  endWork(): void {
+  /** Work that has `failed` may have left parts running, which the signal tells to stop. */
+  endWork(failed: boolean): void {
+    this.failed = failed;
     this.find();
     this.working = false;
   }

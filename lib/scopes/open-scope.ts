@@ -1,25 +1,32 @@
-import type { Applicant, Enrolment, Keeper } from '../calls/enclosure.js';
+import { nextId } from '../calls/branch.js';
+import type { Keeper } from '../calls/enclosure.js';
 import { closeLevels, type Level } from '../calls/level.js';
-import type { Request } from '../calls/observer.js';
 import type { TransactionContext } from '../calls/transaction-check.js';
 import { LockLostError } from '../common/errors.js';
 import type { Foreign } from '../common/foreign.js';
+import { RULES } from '../common/mode.js';
 import { printAs } from '../common/printed.js';
 import type { Hold } from '../holding/hold.js';
+import { KeptHold, TransactionHold } from './kept-hold.js';
 import { KeptHolds } from './kept-holds.js';
 import { LossWatch } from './loss-watch.js';
 import type { Scope } from './scope.js';
 
-/** An outermost scope and those that have joined it. It keeps its locks until the last of them has ended. */
+/** A transaction, or a scope and those that have joined it. It keeps its locks until the last of them has ended. */
 export class OpenScope implements Scope, Keeper {
+  readonly id = nextId();
   readonly losses: LossWatch;
-  private members = 0;
-  private readonly services = new Map<TransactionContext, KeptHolds>();
+  readonly services = new Map<TransactionContext, KeptHolds>();
   /** The holds of calls with `reentrant: false`. Re-entering one does not bring it into the scope. */
-  private readonly outside = new WeakSet<Hold>();
+  readonly outside = new WeakSet<Hold>();
+  private members = 0;
   private readonly releaseListeners: (() => void)[] = [];
 
-  constructor(foreign: Foreign) {
+  /** A transaction keeps only what protects a write, as nobody has asked for it to keep anything. */
+  constructor(
+    foreign: Foreign,
+    readonly isTransaction: boolean,
+  ) {
     this.losses = new LossWatch(foreign);
   }
 
@@ -47,12 +54,10 @@ export class OpenScope implements Scope, Keeper {
   }
 
   /** Never rejects. Call it in the async context of the scope's caller. */
-  async leave(): Promise<void> {
+  async leave(failed: boolean): Promise<void> {
     if (--this.members > 0) return;
-    const services = [...this.services.values()];
-    const levels = services.flatMap((kept) => kept.giveUp());
-    this.losses.endWork();
-    for (const kept of services) kept.checkTransaction();
+    const levels = [...this.services.values()].flatMap((kept) => kept.giveUp());
+    this.losses.endWork(failed);
     await new Promise<void>((resolve) => closeLevels(levels, resolve));
     this.losses.stop();
     for (const listener of this.releaseListeners.splice(0)) listener();
@@ -63,31 +68,17 @@ export class OpenScope implements Scope, Keeper {
   }
 
   relyOn(levels: readonly Level[]): void {
-    for (const { hold } of levels) if (this.open && !this.outside.has(hold)) this.losses.add(hold);
+    for (const { hold } of levels) {
+      const concerned = this.isTransaction ? RULES[hold.claim.mode].sole : !this.outside.has(hold);
+      if (this.open && concerned) this.losses.add(hold);
+    }
   }
 
-  enrol(call: Applicant, request: Request, context: TransactionContext): Enrolment {
-    const kept = this.services.get(context) ?? new KeptHolds(context);
+  keptBy(context: TransactionContext): KeptHolds {
+    const kept =
+      this.services.get(context) ?? new KeptHolds(context, this.isTransaction ? TransactionHold : KeptHold);
     this.services.set(context, kept);
-    if (request.options.reentrant) kept.expect(call, request);
-    return {
-      get holding() {
-        return kept.holding;
-      },
-      levels: () => kept.levels(),
-      wayInto: (key, around) => kept.wayInto(key, around),
-      withdraw: () => kept.forget(call, request),
-      granted: (levels, reentered) => {
-        kept.forget(call, request);
-        if (!request.options.reentrant) for (const { hold } of levels) this.outside.add(hold);
-        const inside = levels.filter(({ hold }) => !this.outside.has(hold));
-        if (!this.open || inside.length === 0) return undefined;
-        const overtaken = kept.keep(inside, request, reentered);
-        this.relyOn(inside);
-        call.overtake(overtaken);
-        return this;
-      },
-    };
+    return kept;
   }
 }
 

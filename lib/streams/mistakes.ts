@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { currentFrame, findLock } from '../calls/context.js';
+import { currentFrame, findFrame } from '../calls/context.js';
 import type { CallOptions } from '../calls/options.js';
 import type { WorkLock } from '../calls/work-lock.js';
 import { LockUsageError, quote } from '../common/errors.js';
@@ -26,7 +26,7 @@ export function warnIfLate(result: unknown, lock: WorkLock, options: CallOptions
   if (!late || isSpent(late)) return;
   // Inside a hold the result is still covered, and the outermost call looks at what leaves it.
   const isCovered = (key: string): unknown =>
-    findLock(
+    findFrame(
       currentFrame(),
       (outer) => outer !== lock && outer.context === lock.context && outer.keys.includes(key),
     );

@@ -1,4 +1,4 @@
-import { currentFrame, findLock, type Frame, frameFor, runInFrame } from '../calls/context.js';
+import { currentFrame, findFrame, type Frame, frameFor, runInFrame } from '../calls/context.js';
 import type { WorkLock } from '../calls/work-lock.js';
 import { LockLostError } from '../common/errors.js';
 
@@ -26,7 +26,7 @@ export class StreamHold {
   }
 
   private get entered(): boolean {
-    return findLock(currentFrame(), (lock) => lock === this.lock) !== undefined;
+    return findFrame(currentFrame(), (lock) => lock === this.lock) !== undefined;
   }
 
   /** For the source, which is the rest of the work: its calls re-enter. */

@@ -1,8 +1,11 @@
-import { currentFrame } from '../calls/context.js';
 import type { HeldLock } from '../calls/held-lock.js';
+import { closeLevels } from '../calls/level.js';
 import { LockLostError, LockUsageError } from '../common/errors.js';
 import { type Duration, OptionReader } from '../common/option-reader.js';
 import type { Hold } from '../holding/hold.js';
+import type { KeptHolds } from '../scopes/kept-holds.js';
+import { Member } from '../scopes/member.js';
+import type { OpenScope } from '../scopes/open-scope.js';
 import type { ParkAnswer } from '../store/answers.js';
 import type { TicketContext } from './context.js';
 import { discard } from './discard.js';
@@ -10,12 +13,15 @@ import { ownerOf, writeTicket } from './ticket.js';
 
 /** Ends the lock, and leaves its keys to a new ticket. */
 export async function detach(context: TicketContext, lock: HeldLock, duration: Duration): Promise<string> {
-  const { key, keys } = lock;
+  const { key } = lock;
+  const { keys, options } = lock.request;
   const read = new OptionReader({ duration }, ['duration'], { key });
   const wanted = read.duration('duration', { min: 1 }) ?? read.fail('detach needs a duration');
   lock.assertHeld();
   const holds = keys.map((each) => lock.levelOf(each)!.hold);
-  const obstacle = obstacleTo(lock, holds);
+  const scopes = Member.current()?.scopes ?? [];
+  const kept = scopes.map((scope) => scope.keptBy(context));
+  const obstacle = obstacleTo(lock, holds, scopes, kept);
   if (obstacle) throw new LockUsageError(`it cannot be detached ${obstacle}`, { key });
 
   const time = context.wheel.now();
@@ -24,6 +30,7 @@ export async function detach(context: TicketContext, lock: HeldLock, duration: D
   const until = Math.min(Math.max(time + wanted, keepUntil), limit);
   const ticket = writeTicket({
     keys,
+    spellings: [...(options.spellings?.keys() ?? [])],
     kind: holds[0]!.claim,
     fenced: holds.some((hold) => hold.token !== undefined),
     limitAfter: limit < Infinity ? Math.floor(limit - until) : undefined,
@@ -33,6 +40,11 @@ export async function detach(context: TicketContext, lock: HeldLock, duration: D
 
   const parked = holds.map((hold) => parkAtEnd(context, hold, owner, until));
   lock.detached = true;
+  // The ticket keeps the keys in the transactions' place.
+  closeLevels(
+    kept.flatMap((each) => each.giveUp(holds)),
+    () => {},
+  );
   await lock.close();
   try {
     lock.assertNotLost();
@@ -51,11 +63,25 @@ export async function detach(context: TicketContext, lock: HeldLock, duration: D
 }
 
 /** Whoever else relies on the hold would go on beside the ticket's bearer. */
-function obstacleTo(lock: HeldLock, holds: Hold[]): string | undefined {
-  if (lock.keeper?.open || currentFrame()?.scope?.active) return 'in a scope, which keeps it until its end';
-  if (lock.reentered || holds.some(({ claim }) => claim.owner !== lock.owner))
+function obstacleTo(
+  lock: HeldLock,
+  holds: Hold[],
+  scopes: OpenScope[],
+  kept: KeptHolds[],
+): string | undefined {
+  const keeper = lock.keeper as OpenScope | undefined;
+  if ((keeper && !scopes.includes(keeper)) || scopes.some(({ isTransaction }) => !isTransaction))
+    return 'in a scope, which keeps it until its end';
+  const keptLevels = (hold: Hold): number =>
+    kept.reduce((sum, { byHold }) => sum + (byHold.get(hold)?.levels.length ?? 0), 0);
+  const shared = (hold: Hold): boolean => hold.depth - keptLevels(hold) > 1;
+  const reentered = (hold: Hold): boolean => lock.reentered || hold.claim.owner !== lock.owner;
+  // An earlier call of a transaction may have taken it, and ended.
+  const own = (hold: Hold): boolean =>
+    keptLevels(hold) > 0 && !shared(hold) && hold.claim.mode === lock.request.options.mode;
+  if (holds.some((hold) => reentered(hold) && !own(hold)))
     return 'by a nested call; detach the outermost lock';
-  if (holds.some(({ depth }) => depth > 1)) return 'while a nested call is open';
+  if (holds.some(shared)) return 'while a nested call is open';
   return lock.streaming ? 'while a stream holds it' : undefined;
 }
 

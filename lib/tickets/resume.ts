@@ -2,6 +2,7 @@ import { Call, shuttingDown } from '../calls/call.js';
 import { reasonOf } from '../calls/calls.js';
 import type { HeldLock } from '../calls/held-lock.js';
 import { type CallOptions, type LockOptions, parseOptions } from '../calls/options.js';
+import { usualSpelling } from '../calls/spellings.js';
 import type { TicketContext } from './context.js';
 import { Redemption } from './redemption.js';
 import { ownerOf, readTicket, type TicketTerms } from './ticket.js';
@@ -26,9 +27,22 @@ export function resume(context: TicketContext, ticket: string, given: unknown): 
   return new Promise((resolve, reject) => {
     const own = parseOptions(given, undefined, RESUME_OPTIONS);
     const terms = readTicket(ticket);
-    const options = { ...own, ...terms.kind, fencing: terms.fenced || own.fencing };
+    const options = {
+      ...own,
+      ...terms.kind,
+      fencing: terms.fenced || own.fencing,
+      spellings: spellingsOf(terms),
+    };
     new ResumeCall(context, terms, ownerOf(ticket), options, (lock) => resolve(lock!), reject).start();
   });
+}
+
+/** A ticket does not say which key each belongs to. With several that differ by more than case, the first stands in. */
+function spellingsOf({ keys, spellings }: TicketTerms): CallOptions['spellings'] {
+  if (!spellings) return undefined;
+  const written = keys.filter((key) => !spellings.includes(key));
+  const byUsual = new Map(written.map((key) => [usualSpelling(key), key]));
+  return new Map(spellings.map((key) => [key, byUsual.get(key) ?? written[0]!]));
 }
 
 /** A call like any other to signals, scopes, observers and the shutdown, but it gets its keys from a ticket. */

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { type Keys, MOST_BYTES, MOST_KEYS, parseKeys } from '../calls/keys.js';
+import { type Keys, MOST_BYTES, MOST_KEYS, parseKey } from '../calls/keys.js';
 import { parseOptions } from '../calls/options.js';
 import { LockKeyError } from '../common/errors.js';
 import { OptionReader } from '../common/option-reader.js';
@@ -13,6 +13,8 @@ const KIND_OPTIONS = ['mode', 'permits', 'weight', 'strictPermits'];
 /** What a ticket says. Its times count from its own expiry, which Redis knows, so no two clocks are compared. */
 export interface TicketTerms {
   readonly keys: Keys;
+  /** Those of `keys` that are other spellings of a key that the caller wrote. */
+  readonly spellings?: readonly string[];
   readonly kind: Kind;
   readonly fenced: boolean;
   /** How long after the expiry `maxHoldTime` ends. */
@@ -22,14 +24,24 @@ export interface TicketTerms {
 }
 
 // A stored format: `lt1.<secret>.<terms>.<key>.<key>…`, each part in base64url.
+// A key that is there twice is another spelling.
 const START = /^lt1\.[\w-]{22}\.([\w-]{1,400})\./;
 const SECRET_BYTES = 16;
 const LONGEST_KEY = Math.ceil((MOST_BYTES * 4) / 3);
-const LONGEST = 500 + MOST_KEYS * (LONGEST_KEY + 1);
+// A key has up to three other spellings.
+const MOST_PARTS = MOST_KEYS * 7;
+const LONGEST = 500 + MOST_PARTS * (LONGEST_KEY + 1);
 
 const encode = (text: string): string => Buffer.from(text).toString('base64url');
 
-export function writeTicket({ keys, kind, fenced, limitAfter, keepBefore }: TicketTerms): string {
+export function writeTicket({
+  keys,
+  spellings = [],
+  kind,
+  fenced,
+  limitAfter,
+  keepBefore,
+}: TicketTerms): string {
   const terms = {
     mode: kind.mode,
     permits: kind.permits || undefined,
@@ -40,7 +52,7 @@ export function writeTicket({ keys, kind, fenced, limitAfter, keepBefore }: Tick
     keepBefore,
   };
   const secret = randomBytes(SECRET_BYTES).toString('base64url');
-  return ['lt1', secret, encode(JSON.stringify(terms)), ...keys.map(encode)].join('.');
+  return ['lt1', secret, encode(JSON.stringify(terms)), ...[...keys, ...spellings].map(encode)].join('.');
 }
 
 /** The text comes from a client. Its error has no cause, which might quote a part of a real ticket. */
@@ -67,14 +79,19 @@ export function looksLikeTicket(field: string): boolean {
 function parse(text: unknown): TicketTerms {
   const start = typeof text === 'string' && text.length <= LONGEST && START.exec(text);
   if (!start) throw new SyntaxError();
-  const parts = text.slice(start[0].length).split('.', MOST_KEYS + 1);
-  if (parts.length > MOST_KEYS) throw new SyntaxError();
+  const parts = text.slice(start[0].length).split('.', MOST_PARTS + 1);
+  const named = parts.map((part) => parseKey(decode(part))).sort();
+  const keys = [...new Set(named)];
+  const spellings = [...new Set(named.filter((key, at) => key === named[at - 1]))];
+  const written = keys.length - spellings.length;
+  if (parts.length > MOST_PARTS || written < 1 || written > MOST_KEYS) throw new SyntaxError();
   const terms: unknown = JSON.parse(decode(start[1]!));
   const read = new OptionReader(terms, [...KIND_OPTIONS, 'fenced', 'limitAfter', 'keepBefore']);
   const options = Object.fromEntries(KIND_OPTIONS.map((name) => [name, read.raw(name)]));
   const { mode, permits, share } = parseOptions(options, undefined);
   return {
-    keys: parseKeys(parts.map(decode)),
+    keys: keys as unknown as Keys,
+    spellings: spellings.length > 0 ? spellings : undefined,
     kind: { mode, permits, share },
     fenced: read.flag('fenced') ?? false,
     limitAfter: read.duration('limitAfter', { min: 0 }),

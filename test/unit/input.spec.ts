@@ -107,7 +107,7 @@ describe('module options', () => {
     expect(parseSettings({})).toEqual({
       instanceName: hostname(),
       reports: true,
-      onDeadlock: 'wait',
+      transactions: true,
       keyPrefix: 'lock:',
       watchdogTimeout: 30_000,
       maxBlockTime: 0,

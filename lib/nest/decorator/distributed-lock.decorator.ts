@@ -1,5 +1,6 @@
 import { UseInterceptors } from '@nestjs/common';
 import { isObservable, type Observable } from 'rxjs';
+import { runAsBranch } from '../../calls/context.js';
 import type { LockKey } from '../../calls/keys.js';
 import { isThenable } from '../../common/thenable.js';
 import { DistributedLockInterceptor, SPEC } from './distributed-lock.interceptor.js';
@@ -51,7 +52,9 @@ export function DistributedLock(
       const call = new LockedCall(spec, original, this, args);
       if (refusal && !call.route) throw refusal(name);
       if (spec.generates) return call.toGenerator();
-      return returns === 'observable' ? call.toObservable() : call.toPromise();
+      if (returns === 'observable') return call.toObservable();
+      // Nest waits for a handler.
+      return call.route ? call.toPromise() : runAsBranch(() => call.toPromise());
     }
     replaceMethod(descriptor, locked);
 

@@ -63,7 +63,7 @@ export class LockSpec {
     const given: unknown[] = Array.isArray(key) ? key : [key];
     const texts = given.filter((source) => typeof source !== 'function');
     this.sources = given.map((source) => this.parseSource(source));
-    if (texts.length === given.length) parseKeys(texts);
+    if (texts.length === given.length) parseKeys(texts, parseKey);
     this.readsArguments = this.sources.some(
       (source) => typeof source === 'function' || source.readsArguments,
     );
@@ -72,7 +72,7 @@ export class LockSpec {
     const template = texts.length === given.length ? texts.join(', ') : undefined;
     const read = new OptionReader(options ?? {}, [...WORK_OPTION_NAMES, 'onBusy', 'when'], { key: template });
     const parsed = readOptions(read);
-    this.options = { ...parsed, name: parsed.name ?? template ?? method };
+    this.options = { ...parsed, name: parsed.name ?? template ?? method, method };
     this.fallbacks = new Fallbacks(read, method);
     this.generates = checkGenerator(inner?.generates ? A_GENERATOR : body, parsed, method);
     this.needsCall = this.readsArguments || this.fallbacks.conditional || this.generates;
