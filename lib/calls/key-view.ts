@@ -12,12 +12,18 @@ export function viewOf(lock: Lock, key: string, owner: string): Lock {
   return view;
 }
 
+/** For one of several users of a lock, who may be told to stop before the others. */
+export function viewWithSignal(lock: Lock, signal: AbortSignal): Lock {
+  return new KeyView(lock, lock.key, lock.owner, signal);
+}
+
 /** A lock on several keys, seen from one of them. Whatever is done to it is done to the whole lock. */
 class KeyView extends Lock {
   constructor(
     private readonly whole: Lock,
     readonly key: string,
     readonly owner: string,
+    private readonly ownSignal?: AbortSignal,
   ) {
     super();
   }
@@ -31,7 +37,9 @@ class KeyView extends Lock {
   }
 
   get signal(): AbortSignal {
-    return this.whole.signal;
+    // Read in any case, as that finds a lease that has run out.
+    const { signal } = this.whole;
+    return this.ownSignal ?? signal;
   }
 
   get fencingToken(): number | undefined {

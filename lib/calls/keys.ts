@@ -39,3 +39,7 @@ export function parseKey(key: unknown): string {
   if (!key.isWellFormed()) throw new LockKeyError('the key has a character that is cut in half', { key });
   return key;
 }
+
+export function fitsAsKey(text: string): boolean {
+  return Buffer.byteLength(text) <= MOST_BYTES && text.isWellFormed();
+}

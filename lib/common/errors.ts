@@ -84,6 +84,7 @@ export type LockLostReason =
   | 'shutdown'
   | 'released'
   | 'spent-ticket'
+  | 'unread'
   | 'bypassed';
 
 const LOSSES: Record<LockLostReason, string> = {
@@ -94,6 +95,7 @@ const LOSSES: Record<LockLostReason, string> = {
   shutdown: 'the application shut down before the work ended',
   released: 'it has been released',
   'spent-ticket': 'its ticket has expired or was used',
+  unread: 'the stream that held it waited a whole lease for its reader; holdStream: true lets it wait',
   bypassed: "Redis was out of reach, so the work runs without it, as onUnavailable: 'run' allows",
 };
 

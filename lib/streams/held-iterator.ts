@@ -19,6 +19,7 @@ export class HeldIterator implements AsyncIterableIterator<unknown> {
       for (const reject of this.waiting) reject(error);
       this.cancel();
     });
+    hold.watchReader(() => this.asked.size === 0);
   }
 
   get key(): string {
@@ -44,10 +45,9 @@ export class HeldIterator implements AsyncIterableIterator<unknown> {
   }
 
   async return(value?: unknown): Promise<Step> {
-    const { lock } = this.hold;
-    lock.assertNotLost();
+    this.hold.assertNotLost();
     await this.unlessLost(this.stop(value));
-    lock.assertNotLost();
+    this.hold.assertNotLost();
     return { done: true, value: await value };
   }
 
@@ -61,7 +61,7 @@ export class HeldIterator implements AsyncIterableIterator<unknown> {
 
   private async step(advance: () => Promise<Step>): Promise<Step> {
     const { hold } = this;
-    hold.lock.assertNotLost();
+    hold.assertNotLost();
     if (this.stopped) return { done: true, value: undefined };
     let step: Step;
     try {
@@ -71,7 +71,7 @@ export class HeldIterator implements AsyncIterableIterator<unknown> {
       throw error;
     }
     if (step.done && !this.stopping) await hold.end();
-    hold.lock.assertNotLost(step.done ? step.value : undefined);
+    hold.assertNotLost(step.done ? step.value : undefined);
     return step;
   }
 
@@ -93,7 +93,10 @@ export class HeldIterator implements AsyncIterableIterator<unknown> {
 
   private ask(advance: () => Promise<Step>): Promise<Step> {
     const answer = Promise.resolve(this.hold.inside(advance));
-    const forget = (): unknown => this.asked.delete(answer);
+    const forget = (): void => {
+      this.asked.delete(answer);
+      this.hold.onRead();
+    };
     this.asked.add(answer);
     answer.then(forget, forget);
     return answer;

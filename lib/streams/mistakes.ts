@@ -3,14 +3,14 @@ import { currentFrame, findFrame } from '../calls/context.js';
 import type { CallOptions } from '../calls/options.js';
 import type { WorkLock } from '../calls/work-lock.js';
 import { LockUsageError, quote } from '../common/errors.js';
-import { isSpent, lateResultOf } from './kinds.js';
+import { isSpent, type LateResult } from './kinds.js';
 
 /** Says whether `work` is a generator function, and refuses one that cannot be held. `who` begins the message. */
 export function checkGenerator(work: unknown, options: CallOptions, who: string, key?: string): boolean {
   if (!types.isGeneratorFunction(work)) return false;
   const isAsync = types.isAsyncFunction(work);
-  if (isAsync && options.holdStream) return true;
-  const remedy = isAsync ? 'Pass holdStream: true' : 'Make it async, and pass holdStream: true';
+  if (isAsync && options.holdStream !== false) return true;
+  const remedy = isAsync ? 'Leave holdStream: false out' : 'Make it async';
   throw new LockUsageError(
     `${who} is a generator, whose body would run after the lock's release. ${remedy}`,
     {
@@ -19,18 +19,16 @@ export function checkGenerator(work: unknown, options: CallOptions, who: string,
   );
 }
 
+/** Whether locks around the call have all of its keys. The outermost of those looks at what leaves it. */
+export function isCovered(lock: WorkLock): boolean {
+  return lock.levels.every(({ hold }) =>
+    findFrame(currentFrame(), (outer) => outer !== lock && outer.levelOf(hold.claim.key)?.hold === hold),
+  );
+}
+
 /** For a result that is not held. `holdable` is false where `holdStream` would not help. */
-export function warnIfLate(result: unknown, lock: WorkLock, options: CallOptions, holdable = true): void {
-  if (options.holdStream === false) return;
-  const late = lateResultOf(result);
-  if (!late || isSpent(late)) return;
-  // Inside a hold the result is still covered, and the outermost call looks at what leaves it.
-  const isCovered = (key: string): unknown =>
-    findFrame(
-      currentFrame(),
-      (outer) => outer !== lock && outer.context === lock.context && outer.keys.includes(key),
-    );
-  if (lock.keys.every(isCovered)) return;
+export function warnOfLate(late: LateResult, lock: WorkLock, options: CallOptions, holdable = true): void {
+  if (options.holdStream === false || isSpent(late) || isCovered(lock)) return;
   lock.context.foreign.once.warn('late result', options.name, () => {
     const remedy =
       late.kind === 'other' || !holdable

@@ -40,8 +40,13 @@ export function holdNodeStream(stream: NodeStream, hold: StreamHold): () => void
   });
   if (readable) {
     around(stream, '_read', (read, size) => hold.inside(() => read(size)));
-    around(stream, 'emit', (emit, ...event) =>
-      READERS_EVENTS.has(event[0]) ? hold.outside(() => emit(...event)) : emit(...event),
+    around(stream, 'emit', (emit, ...event) => {
+      if (event[0] === 'data') hold.onRead();
+      return READERS_EVENTS.has(event[0]) ? hold.outside(() => emit(...event)) : emit(...event);
+    });
+    // A reader that listens and finds nothing is waiting for the source.
+    hold.watchReader(
+      () => !!stream.readableLength || !(stream.readableFlowing || stream.listenerCount('readable')),
     );
     confirmBeforeEnd(stream, hold);
     around(stream, 'pipe', (pipe, destination, options) => {
@@ -55,6 +60,9 @@ export function holdNodeStream(stream: NodeStream, hold: StreamHold): () => void
       }
       return pipe(destination, options);
     });
+  } else {
+    around(stream, 'write', (write, ...args) => (hold.onRead(), write(...args)));
+    hold.watchReader(() => !stream.writableLength);
   }
   hold.onLoss((error) => {
     if (stream.destroyed || stream.readableEnded) return;
@@ -85,7 +93,7 @@ function confirmBeforeEnd(stream: NodeStream, { lock }: StreamHold): void {
   });
 }
 
-function around(
+export function around(
   stream: object,
   name: string,
   wrapper: (original: Method, ...args: unknown[]) => unknown,

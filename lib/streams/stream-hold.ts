@@ -1,17 +1,24 @@
 import { currentFrame, findFrame, type Frame, frameFor, runInFrame } from '../calls/context.js';
-import type { WorkLock } from '../calls/work-lock.js';
+import { openStreams } from '../calls/held-lock.js';
+import type { CallOptions } from '../calls/options.js';
+import { abortAsReleased, type WorkLock } from '../calls/work-lock.js';
 import { LockLostError } from '../common/errors.js';
+import { LeaseTimer } from './lease-timer.js';
 
 /** A lock that has passed from a call to its result. It is made in the caller's context. */
 export class StreamHold {
   private readonly callers: Frame | undefined;
   private readonly frame: Frame;
   private interrupted = false;
+  private idle: LeaseTimer | undefined = undefined;
+  /** Set once it has waited too long for its reader. */
+  private unread: LockLostError | undefined = undefined;
   private ending: Promise<void> | undefined = undefined;
 
   /** `leave` gives the lock up, and never rejects. */
   constructor(
     readonly lock: WorkLock,
+    private readonly options: CallOptions,
     private readonly leave: () => Promise<void>,
     baggage?: unknown,
   ) {
@@ -19,6 +26,7 @@ export class StreamHold {
     this.callers = this.entered ? undefined : currentFrame();
     this.frame = frameFor(lock, baggage);
     lock.streaming = true;
+    this.count(1);
   }
 
   get over(): boolean {
@@ -39,6 +47,27 @@ export class StreamHold {
     return this.entered ? runInFrame(this.callers, work) : work();
   }
 
+  /** Ends a result that nobody reads, which would otherwise keep its lock for good. */
+  watchReader(waitsForReader: () => boolean): void {
+    if (this.options.holdStream || this.over) return;
+    const { lock } = this;
+    this.idle = new LeaseTimer(lock, () => {
+      if (!waitsForReader()) return this.onRead();
+      const error = (this.unread = new LockLostError('unread', { key: lock.key }));
+      lock.context.foreign.once.warn('unread', this.options.name, () => error.message);
+      lock.abort(error);
+    });
+  }
+
+  onRead(): void {
+    if (!this.over && !this.unread) this.idle?.restart();
+  }
+
+  assertNotLost(result?: unknown): void {
+    this.lock.assertNotLost(result);
+    if (this.unread) throw this.unread;
+  }
+
   onLoss(listener: (error: Error) => void): void {
     const { signal } = this.lock;
     const tell = (): void => {
@@ -52,11 +81,20 @@ export class StreamHold {
   interrupt(): void {
     if (this.over) return;
     this.interrupted = true;
-    this.lock.abort(new LockLostError('released', { key: this.lock.key }));
+    abortAsReleased(this.lock);
   }
 
   end(): Promise<void> {
-    return (this.ending ??= runInFrame(this.callers, this.leave));
+    if (this.ending) return this.ending;
+    this.idle?.stop();
+    this.count(-1);
+    // Set first, as the release can run listeners that end it again.
+    this.ending = Promise.resolve();
+    return (this.ending = runInFrame(this.callers, () => this.leave()));
+  }
+
+  private count(by: 1 | -1): void {
+    for (const { hold } of this.lock.levels) openStreams.set(hold, (openStreams.get(hold) ?? 0) + by);
   }
 }
 

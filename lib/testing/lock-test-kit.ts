@@ -8,6 +8,7 @@ import { printAs } from '../common/printed.js';
 import { Engine } from '../engine/engine.js';
 import { parseKey } from '../calls/keys.js';
 import { type LockOptions, parseOptions } from '../calls/options.js';
+import { usualSpelling } from '../calls/spellings.js';
 import { type LockSettings, parseSettings, type Settings } from '../engine/settings.js';
 import { LockService } from '../nest/lock.service.js';
 import { SERVICE } from '../nest/running-apps.js';
@@ -69,14 +70,14 @@ export class LockTestKit {
     options?: Pick<LockOptions, 'mode' | 'permits' | 'weight' | 'strictPermits'>,
   ): () => void {
     const { mode, permits, share } = parseOptions(options, parseKey(key));
-    const claim = { key, owner: `${randomUUID()}:1`, mode, permits, share };
+    const claim = { key: usualSpelling(key), owner: `${randomUUID()}:1`, mode, permits, share };
     const attempt = { claim, lease: FOR_EVER, fencing: false, waits: false, follows: false };
-    if (this.store.change(key, (lock) => lock.acquire(attempt)).type === 'busy') {
+    if (this.store.change(claim.key, (lock) => lock.acquire(attempt)).type === 'busy') {
       throw new LockUsageError('makeBusy found it held already', { key });
     }
     return () => {
-      this.store.change(key, (lock) => lock.release(claim, 0));
-      this.store.announce(key);
+      this.store.change(claim.key, (lock) => lock.release(claim, 0));
+      this.store.announce(claim.key);
     };
   }
 

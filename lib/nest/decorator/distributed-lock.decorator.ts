@@ -12,7 +12,7 @@ import { injectService } from '../running-apps.js';
 /** Taking a lock is asynchronous, so a locked method has to be. */
 export type LockableMethod = (...args: never[]) => PromiseLike<unknown> | Observable<unknown>;
 
-/** An async generator, which needs `holdStream: true`. */
+/** An async generator, which is locked from its first step to its last. */
 export type StreamingMethod = (...args: never[]) => AsyncIterable<unknown>;
 
 /** Fixed text, a template such as `'order:#{0}'`, or a function of the method's arguments. */
@@ -22,13 +22,8 @@ export type KeySource<Method extends LockableMethod | StreamingMethod> =
 /** On a class with a locked method that is declared to return a plain value: a function that gives the error. */
 export const SYNCHRONOUS = Symbol.for('nestjs-distributed-lock:synchronous');
 
-/** Runs the method under a lock, and keeps that until the stream that it returns has ended. */
-export function DistributedLock<Method extends LockableMethod | StreamingMethod>(
-  key: KeySource<Method> | readonly KeySource<Method>[],
-  options: LockedMethodOptions<Method> & { holdStream: true },
-): (target: object, property: string | symbol, descriptor: TypedPropertyDescriptor<Method>) => void;
 /** Runs the method under a lock. The same text is the same lock everywhere. */
-export function DistributedLock<Method extends LockableMethod>(
+export function DistributedLock<Method extends LockableMethod | StreamingMethod>(
   key: KeySource<Method> | readonly KeySource<Method>[],
   options?: LockedMethodOptions<Method>,
 ): (target: object, property: string | symbol, descriptor: TypedPropertyDescriptor<Method>) => void;
@@ -43,7 +38,7 @@ export function DistributedLock(
     const inner = Reflect.getMetadata(SPEC, original) as LockSpec | undefined;
     const spec = inMethod(
       name,
-      () => new LockSpec(key, options, name, returns === 'observable', inner, original),
+      () => new LockSpec(key, options, name, property, returns === 'observable', inner, original),
     );
     const refusal = spec.generates ? undefined : REFUSALS[returns];
 

@@ -1,3 +1,4 @@
+import type { ServerResponse } from 'node:http';
 import {
   type CallHandler,
   type ExecutionContext,
@@ -10,10 +11,11 @@ import { Observable, type Subscriber, Subscription } from 'rxjs';
 import { currentFrame, frameFor, runInFrame } from '../../calls/context.js';
 import type { WorkLock } from '../../calls/work-lock.js';
 import { LockBusyError } from '../../common/errors.js';
+import { handlerOf } from './handler.js';
 import type { LockSpec } from './lock-spec.js';
 import { resolverRequest } from '../keys/resolver-request.js';
 import { LockService } from '../lock.service.js';
-import { type NodeResponse, Route } from './route.js';
+import { Route } from './route.js';
 import { engineFor, SERVICE } from '../running-apps.js';
 
 export const SPEC = Symbol.for('nestjs-distributed-lock:spec');
@@ -31,23 +33,24 @@ export class DistributedLockInterceptor implements NestInterceptor {
     const http = context.getType() === 'http' ? context.switchToHttp() : undefined;
     const request = http ? http.getRequest<object>() : resolverRequest(context);
     const around = Route.current();
-    const registeredTwice = around?.spec === spec && around?.request === request;
+    const registeredTwice = around?.spec === spec && around?.handling.request === request;
     if (!spec || registeredTwice) return next.handle();
 
     return new Observable((subscriber) => {
       const cancel = new AbortController();
-      const reply = http?.getResponse<NodeResponse & { raw?: NodeResponse }>();
+      const reply = http?.getResponse<ServerResponse & { raw?: ServerResponse }>();
       const response = reply?.raw ?? reply;
       if (response) abortOnDisconnect(response, cancel);
-      const route = new Route(spec, request, cancel.signal, response);
+      const handler = handlerOf(context, spec.property);
+      const route = new Route(spec, { handler, request, response, signal: cancel.signal, args: undefined });
       const handleUnlocked = (): Subscription =>
         runInFrame(frameFor(undefined, route), () => next.handle().subscribe(subscriber));
       if (spec.needsCall) return handleUnlocked();
 
-      route.keys = spec.keysFor({ args: [], request }, undefined, true);
+      route.keys = spec.keysFor({ args: [], request, piped: [] }, undefined, true);
       let waiting = true;
       spec
-        .acquire(engineFor({ [SERVICE]: this.locks }, spec.method), route.keys, cancel.signal)
+        .acquire(engineFor({ [SERVICE]: this.locks }, spec.method), route.keys, [cancel.signal])
         .then(
           (lock) => {
             waiting = false;
@@ -91,15 +94,17 @@ async function handleLocked(
         route,
       );
     });
-  } finally {
-    await route.leave();
+  } catch (error) {
+    await route.leave(true);
+    throw error;
   }
-  lock.assertNotLost(results.at(-1));
+  await route.leave();
+  for (const each of route.locks) each.assertNotLost(results.at(-1));
   for (const result of results) subscriber.next(result);
   subscriber.complete();
 }
 
-function abortOnDisconnect(response: NodeResponse, cancel: AbortController): void {
+function abortOnDisconnect(response: ServerResponse, cancel: AbortController): void {
   const onClose = (): void => {
     if (!response.writableEnded) cancel.abort(new HttpException('Client Closed Request', 499));
   };

@@ -1,13 +1,16 @@
 import { describe, type LockBusyError, LockKeyError } from '../../common/errors.js';
+import { RULES } from '../../common/mode.js';
 import { OptionReader } from '../../common/option-reader.js';
 import type { Engine } from '../../engine/engine.js';
-import { type Keys, parseKey, parseKeys } from '../../calls/keys.js';
+import { assertMeant } from '../../calls/doubtful-keys.js';
+import { fitsAsKey, type Keys, parseKey, parseKeys, parseNewKey } from '../../calls/keys.js';
 import {
   type CallOptions,
   readOptions,
   type WithLockOptions,
   WORK_OPTION_NAMES,
 } from '../../calls/options.js';
+import type { OtherSpellings } from '../../calls/spellings.js';
 import type { WorkLock } from '../../calls/work-lock.js';
 import { checkGenerator } from '../../streams/mistakes.js';
 import { type KeySources, KeyTemplate, TemplateKeyError } from '../keys/key-template.js';
@@ -17,6 +20,8 @@ import { nameMethod } from './method.js';
 export interface DistributedLockOptions extends WithLockOptions {
   /** `'skip'` resolves to `undefined` when the lock is busy, and makes `waitTime` default to 0. */
   onBusy?: 'throw' | 'skip';
+  /** One replica runs each tick of `@Cron`, or of `@Interval` with `onBusy: 'skip'`. `false` runs it on each in turn. */
+  oncePerTick?: boolean;
 }
 
 /** The options of `@DistributedLock`, with those that depend on the method. Its functions get the instance as `this`. */
@@ -35,6 +40,11 @@ export interface LockedMethodOptions<Method extends (...args: never[]) => unknow
   when?: (...args: Parameters<Method>) => boolean;
 }
 
+export interface SpelledKeys {
+  readonly written: Keys;
+  readonly others: OtherSpellings | undefined;
+}
+
 type KeyFunction = (...args: readonly unknown[]) => unknown;
 
 // Stands for the method under another `@DistributedLock`, whose wrapper is a plain function.
@@ -47,8 +57,9 @@ export class LockSpec {
   readonly generates: boolean;
   readonly options: CallOptions;
   readonly fallbacks: Fallbacks;
+  readonly oncePerTick: boolean | undefined;
+  readonly readsRequest: boolean;
   private readonly readsArguments: boolean;
-  private readonly readsRequest: boolean;
   private readonly sources: readonly (KeyTemplate | KeyFunction)[];
 
   /** `method` is `Class.method`, for messages. `inner` is the one written below it on the same method. */
@@ -56,6 +67,7 @@ export class LockSpec {
     key: unknown,
     options: unknown,
     readonly method: string,
+    readonly property: string | symbol,
     readonly returnsObservable: boolean,
     readonly inner: LockSpec | undefined,
     body: unknown,
@@ -70,24 +82,34 @@ export class LockSpec {
     this.readsRequest = this.sources.some((source) => typeof source !== 'function' && source.readsRequest);
 
     const template = texts.length === given.length ? texts.join(', ') : undefined;
-    const read = new OptionReader(options ?? {}, [...WORK_OPTION_NAMES, 'onBusy', 'when'], { key: template });
+    const read = new OptionReader(options ?? {}, [...WORK_OPTION_NAMES, 'onBusy', 'when', 'oncePerTick'], {
+      key: template,
+    });
     const parsed = readOptions(read);
     this.options = { ...parsed, name: parsed.name ?? template ?? method, method };
     this.fallbacks = new Fallbacks(read, method);
+    this.oncePerTick = read.flag('oncePerTick');
+    if (this.oncePerTick && !RULES[parsed.mode].sole)
+      read.fail(`oncePerTick needs a sole holder, and mode '${parsed.mode}' has several`);
     this.generates = checkGenerator(inner?.generates ? A_GENERATOR : body, parsed, method);
     this.needsCall = this.readsArguments || this.fallbacks.conditional || this.generates;
   }
 
   /** `isHandler`: Nest called the method for `sources.request`, so its arguments came from the client too. */
-  keysFor(sources: KeySources, instance: unknown, isHandler: boolean): Keys {
+  keysFor(sources: KeySources, instance: unknown, isHandler: boolean): SpelledKeys {
     const fromClient =
       sources.request !== undefined && (this.readsRequest || (isHandler && this.readsArguments));
     try {
-      return parseKeys(
-        this.sources.flatMap((source) =>
-          typeof source === 'function' ? source.apply(instance, [...sources.args]) : source.render(sources),
-        ),
-      );
+      let others: Map<string, string[]> | undefined;
+      const keys = this.sources.flatMap((source) => {
+        if (typeof source === 'function')
+          return [source.apply(instance, [...sources.args])].flat().map((key) => parseNewKey(key));
+        const [key, ...spellings] = source.render(sources);
+        assertMeant(key, true);
+        if (spellings.length > 0) (others ??= new Map()).set(key, spellings.filter(fitsAsKey));
+        return key;
+      });
+      return { written: parseKeys(keys, parseKey), others };
     } catch (error) {
       if (!(error instanceof LockKeyError)) throw error;
       nameMethod(error, this.method);
@@ -97,13 +119,18 @@ export class LockSpec {
   }
 
   /** Resolves to null if the call is skipped. `cancel` ends the wait, as the `signal` option does. */
-  acquire(engine: Engine, keys: Keys, ...cancel: (AbortSignal | undefined)[]): Promise<WorkLock | null> {
+  acquire(
+    engine: Engine,
+    keys: SpelledKeys,
+    cancel: (AbortSignal | undefined)[],
+    terms = this.options,
+  ): Promise<WorkLock | null> {
     for (const source of this.sources)
       if (typeof source !== 'function') source.warnOfDoubts(this.options.name, engine.foreign.once);
     const signals = [this.options.signal, ...cancel].filter((signal) => signal !== undefined);
     const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
-    const options = signal === this.options.signal ? this.options : { ...this.options, signal };
-    return engine.acquireForWork(keys, options, this.fallbacks.ifBusy);
+    const options = signal === this.options.signal ? terms : { ...terms, signal };
+    return engine.acquireForWork(keys.written, options, this.fallbacks.ifBusy, keys.others);
   }
 
   private parseSource(source: unknown): KeyTemplate | KeyFunction {

@@ -1,20 +1,21 @@
 import { isObservable, Observable, of, type Subscriber, type Subscription } from 'rxjs';
-import { LockBusyError, LockLostError, LockUsageError } from '../../common/errors.js';
+import { LockBusyError, LockKeyError, LockUsageError } from '../../common/errors.js';
 import { isThenable } from '../../common/thenable.js';
 import { currentFrame, frameFor, runInFrame } from '../../calls/context.js';
-import type { WorkLock } from '../../calls/work-lock.js';
+import { requestFor } from '../../calls/spellings.js';
+import { abortAsReleased, type WorkLock } from '../../calls/work-lock.js';
+import type { Engine } from '../../engine/engine.js';
 import { holdResult } from '../../streams/hold-result.js';
+import { lateResultOf } from '../../streams/kinds.js';
 import { lazyGenerator } from '../../streams/lazy-generator.js';
-import { warnIfLate } from '../../streams/mistakes.js';
-import type { Held } from '../../streams/stream-hold.js';
-import type { LockSpec } from './lock-spec.js';
-import { Route } from './route.js';
+import { LeaseTimer } from '../../streams/lease-timer.js';
+import { warnOfLate } from '../../streams/mistakes.js';
+import { holdResponse, isUnfinished } from '../../streams/response.js';
+import { type Held, ignore, StreamHold } from '../../streams/stream-hold.js';
+import type { LockSpec, SpelledKeys } from './lock-spec.js';
+import { type Grant, type Handling, Route } from './route.js';
+import { Tick } from './ticks.js';
 import { engineFor } from '../running-apps.js';
-
-interface Grant {
-  readonly lock: WorkLock;
-  leave(): Promise<void>;
-}
 
 /** What runs in place of the locked method. */
 type Unlocked = () => unknown;
@@ -23,7 +24,8 @@ type Unlocked = () => unknown;
 export class LockedCall {
   /** Set if Nest is calling the method as a handler. */
   readonly route: Route | undefined;
-  private readonly request: object | undefined;
+  private readonly handling: Handling | undefined;
+  private readonly tick: Tick | undefined;
 
   constructor(
     private readonly spec: LockSpec,
@@ -33,12 +35,14 @@ export class LockedCall {
   ) {
     const around = Route.current();
     this.route = around?.spec === spec ? around : undefined;
-    this.request = around?.request;
+    this.handling = around?.handling;
+    if (this.route) this.route.handling.args = args;
+    this.tick = Tick.of(spec, instance);
   }
 
   /** `left` aborts if the reader of a generator leaves. */
   async toPromise(left?: AbortSignal): Promise<unknown> {
-    const { spec, route } = this;
+    const { route } = this;
     const grant = await this.obtain(left);
     if (!grant) return undefined;
     if (typeof grant === 'function') return this.unlocked(grant);
@@ -46,10 +50,12 @@ export class LockedCall {
     let held: Held | undefined;
     try {
       result = await grant.lock.enter(() => this.invokeAsync(), route?.inside());
-      if (spec.options.holdStream) held = holdResult(result, grant.lock, grant.leave, route?.inside());
-    } finally {
-      if (!held) await grant.leave();
+      held = this.holdRest(result, grant);
+    } catch (error) {
+      await grant.leave(true);
+      throw error;
     }
+    if (!held) await grant.leave();
     if (isObservable(result)) {
       throw new LockUsageError(
         `${this.spec.method} returned an Observable, whose work would run after the lock's release. Declare it as ` +
@@ -57,10 +63,7 @@ export class LockedCall {
       );
     }
     grant.lock.assertNotLost(result);
-    if (!held) {
-      warnIfLate(result, grant.lock, spec.options);
-      return result;
-    }
+    if (!held) return result;
     // Nobody may ever read it: an interceptor may throw, or the client may have gone.
     route?.afterResponse(held.cancel);
     if (left?.aborted) held.cancel();
@@ -82,15 +85,19 @@ export class LockedCall {
       let grant: Grant | undefined;
       let inner: Subscription | undefined;
       let ending = false;
+      let answered = false;
+      /** Set while the work goes on for a subscriber that has left. */
+      let overtime: LeaseTimer | undefined;
 
       const end = async (failure?: { error: unknown }): Promise<void> => {
         if (ending) return;
         ending = true;
+        overtime?.stop();
         try {
           try {
             inner?.unsubscribe();
           } finally {
-            await grant?.leave();
+            await grant?.leave(failure !== undefined);
           }
           if (failure) throw failure.error;
           grant?.lock.assertNotLost();
@@ -98,6 +105,11 @@ export class LockedCall {
         } catch (error) {
           runInFrame(outside, () => subscriber.error(error));
         }
+      };
+
+      const stop = (): void => {
+        if (!ending) abortAsReleased(grant!.lock);
+        void end();
       };
 
       const start = async (): Promise<void> => {
@@ -121,7 +133,10 @@ export class LockedCall {
             return (this.invoke() as Observable<unknown>).subscribe(source);
           }).subscribe({
             next: (value) => {
-              warnIfLate(value, lock, this.spec.options, false);
+              answered = true;
+              if (overtime) return void Promise.resolve().then(stop);
+              const late = lateResultOf(value);
+              if (late) warnOfLate(late, lock, this.spec.options, false);
               runInFrame(outside, () => subscriber.next(value));
             },
             error: (error: unknown) => void Promise.resolve().then(() => end({ error })),
@@ -134,10 +149,27 @@ export class LockedCall {
       return () => {
         if (ending) return;
         if (!grant) return unsubscribed.abort();
-        grant.lock.abort(new LockLostError('released', { key: grant.lock.key }));
-        void end();
+        const { route } = this;
+        // An interceptor that gives up cannot stop a promise behind the Observable, and the client will retry.
+        if (!answered && route?.outermost && !route.handling.handler.sendsEvents && grant.lock.held)
+          overtime = new LeaseTimer(grant.lock, stop);
+        else stop();
       };
     });
+  }
+
+  /** Passes the lock on to the response or the result, if that is still to be written or read. */
+  private holdRest(result: unknown, { lock, leave }: Grant): Held | undefined {
+    const { route, spec } = this;
+    const { options } = spec;
+    const response = route?.handling.handler.answersItself && route.handling.response;
+    if (response && options.holdStream !== false && lock.open && isUnfinished(response)) {
+      holdResponse(response, new StreamHold(lock, options, leave, route.inside()));
+      return { value: result, cancel: ignore };
+    }
+    // An Observable is refused, and needs no warning.
+    if (typeof result !== 'object' || isObservable(result)) return undefined;
+    return holdResult(result, lock, options, () => spec.generates, leave, route?.inside());
   }
 
   private unlocked<T>(work: () => T): T {
@@ -170,21 +202,75 @@ export class LockedCall {
     if (!spec.fallbacks.wantsLock(instance, args))
       return () => (spec.returnsObservable ? this.invoke() : this.invokeAsync());
     const joined = route?.keys && (await route.join());
-    if (joined) return joined;
-    const keys =
-      route?.keys ?? spec.keysFor({ args: this.args, request: this.request }, instance, route !== undefined);
     try {
-      const lock = await spec.acquire(engineFor(instance, spec.method), keys, route?.signal, cancel);
-      return lock ? { lock, leave: () => lock.close() } : undefined;
+      if (joined) return spec.readsRequest ? await this.addPipedKeys(joined, route, cancel) : joined;
+      const keys = this.keys();
+      const engine = engineFor(instance, spec.method);
+      if (this.tick && !(await this.tick.claim(engine, spec, keys.written))) return this.skip(engine, keys);
+      const lock = await spec.acquire(engine, keys, [route?.handling.signal, cancel]);
+      return lock ? grantOf(lock) : undefined;
     } catch (error) {
       if (spec.fallbacks.standIn && error instanceof LockBusyError) return this.standIn(error);
       throw error;
     }
   }
 
+  private keys(): SpelledKeys {
+    const { spec, args, handling } = this;
+    const piped = (spec.readsRequest && handling?.args && handling.handler.parameters) || [];
+    const sources = {
+      args,
+      request: handling?.request,
+      piped: piped.map(({ index, path }) => ({ path, value: handling!.args![index] })),
+    };
+    return spec.keysFor(sources, this.instance, this.route !== undefined);
+  }
+
+  /** The interceptor has locked the request's own text. A pipe may have made another id of that since. */
+  private async addPipedKeys(joined: Grant, route: Route, cancel?: AbortSignal): Promise<Grant | undefined> {
+    const { spec } = this;
+    const { lock } = joined;
+    let added: WorkLock | null;
+    try {
+      const keys = this.keys();
+      const all = requestFor(keys.written, spec.options, keys.others).keys;
+      if (!lock.held || route.locks.length > 1 || all.every((key) => lock.levelOf(key))) return joined;
+      // These keys come out of order, so two requests can each have what the other waits for.
+      const onDeadlock = spec.options.onDeadlock ?? 'throw';
+      const terms = { ...spec.options, reentrant: true, reentrantStated: true, onDeadlock };
+      const engine = engineFor(this.instance, spec.method);
+      added = await spec.acquire(engine, keys, [route.handling.signal, cancel], terms);
+    } catch (error) {
+      // A pipe has taken the value out of the request, and so made no other of it.
+      if (error instanceof LockKeyError) return joined;
+      await joined.leave();
+      throw error;
+    }
+    if (!added) return void (await joined.leave());
+    route.hold(added);
+    return { lock: added, leave: joined.leave };
+  }
+
+  private skip({ observer }: Engine, { written }: SpelledKeys): undefined {
+    const request = { keys: written, options: this.spec.options };
+    observer.on({ type: 'began', request });
+    observer.on({ type: 'skipped', request, waitTime: 0 });
+    return undefined;
+  }
+
   private standIn(error: LockBusyError): Unlocked {
     return () => this.spec.fallbacks.standIn!.call(this.instance, error, ...this.args);
   }
+}
+
+function grantOf(lock: WorkLock): Grant {
+  return {
+    lock,
+    leave: (failed) => {
+      if (failed) abortAsReleased(lock);
+      return lock.close();
+    },
+  };
 }
 
 /** The compiler records `Function` for a class that is imported as a type alone. */

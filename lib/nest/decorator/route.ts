@@ -1,78 +1,103 @@
-import type { EventEmitter } from 'node:events';
+import type { ServerResponse } from 'node:http';
 import { currentFrame } from '../../calls/context.js';
-import type { Keys } from '../../calls/keys.js';
-import type { WorkLock } from '../../calls/work-lock.js';
+import { abortAsReleased, type WorkLock } from '../../calls/work-lock.js';
 import type { LockBusyError } from '../../common/errors.js';
-import type { LockSpec } from './lock-spec.js';
+import type { Handler } from './handler.js';
+import type { LockSpec, SpelledKeys } from './lock-spec.js';
 
-export type NodeResponse = EventEmitter & { writableEnded: boolean; destroyed: boolean };
+/** One call of a handler by Nest, for all the locks in it. */
+export interface Handling {
+  readonly handler: Handler;
+  readonly request: object | undefined;
+  readonly response: ServerResponse | undefined;
+  /** Aborts if the client leaves. */
+  readonly signal: AbortSignal;
+  /** The handler's, once the pipes have made them. */
+  args: readonly unknown[] | undefined;
+}
+
+export interface Grant {
+  readonly lock: WorkLock;
+  /** Never rejects. */
+  leave(failed?: boolean): Promise<void>;
+}
 
 /** What the interceptor passes down to the handler's wrapper, and the hold that the two share. */
 export class Route {
   /** Set if the interceptor could work the keys out. */
-  keys: Keys | undefined;
+  keys: SpelledKeys | undefined;
   /** Set if the interceptor found the lock busy, and has left the answer to an `onBusy` function. */
   busy: LockBusyError | undefined;
-  private lock: WorkLock | undefined;
-  /** The interceptor and the handler each keep the lock until they are done, in whichever order that is. */
+  /** The interceptor's, and then one for the keys as the pipes have spelled them, if those differ. */
+  readonly locks: WorkLock[] = [];
+  /** The interceptor and the handler each keep the locks until they are done, in whichever order that is. */
   private users = 0;
+  private failed = false;
   private handlerEnded: Promise<void> | undefined;
 
   /** `spec` is undefined inside the handler, where only the request is of use. */
   constructor(
     readonly spec: LockSpec | undefined,
-    readonly request: object | undefined,
-    readonly signal: AbortSignal | undefined,
-    private readonly response?: NodeResponse,
+    readonly handling: Handling,
+    readonly outermost = true,
   ) {}
 
   static current(): Route | undefined {
-    return currentFrame()?.baggage as Route | undefined;
+    const baggage = currentFrame()?.baggage;
+    return baggage instanceof Route ? baggage : undefined;
   }
 
   /** For the method's body, or for the next `@DistributedLock` on the same handler. */
   inside(): Route {
-    return new Route(this.spec?.inner, this.request, this.signal, this.response);
+    return new Route(this.spec?.inner, this.handling, false);
   }
 
   /** Calls `listener` once the response is complete, or the client has gone. */
   afterResponse(listener: () => void): void {
-    if (this.response?.destroyed || this.response?.writableEnded || this.signal?.aborted) listener();
-    else this.response?.once('close', listener);
+    const { response, signal } = this.handling;
+    if (response?.destroyed || response?.writableEnded || signal.aborted) listener();
+    else response?.once('close', listener);
   }
 
   hold(lock: WorkLock): void {
-    this.lock = lock;
-    this.users = 1;
+    this.locks.push(lock);
+    this.users ||= 1;
   }
 
-  /** The interceptor's lock, or undefined if that hold is over. The caller must call `leave`. */
-  async join(): Promise<{ lock: WorkLock; leave: () => Promise<void> } | undefined> {
+  /** The route's lock, or undefined if that hold is over. The caller must call `leave`. */
+  async join(): Promise<Grant | undefined> {
     // An inner interceptor may retry after a timeout, while the first run of the handler goes on.
     while (this.handlerEnded) await this.handlerEnded;
-    if (!this.lock || this.users === 0) return undefined;
+    const lock = this.locks.at(-1);
+    if (!lock || this.users === 0) return undefined;
     this.users++;
-    this.keepForScope(this.lock);
+    this.keepForScope(lock);
     let ended: () => void;
     this.handlerEnded = new Promise((resolve) => (ended = resolve));
     return {
-      lock: this.lock,
-      leave: () => {
+      lock,
+      leave: (failed) => {
         this.handlerEnded = undefined;
         ended();
-        return this.leave();
+        return this.leave(failed);
       },
     };
   }
 
-  async leave(): Promise<void> {
-    if (--this.users === 0) await this.lock?.close();
+  async leave(failed = false): Promise<void> {
+    this.failed ||= failed;
+    if (--this.users > 0) return;
+    // Not at the failure itself, after which an inner interceptor may run the handler again.
+    if (this.failed) this.locks.forEach(abortAsReleased);
+    if (this.locks[1]) await this.locks[1].close();
+    await this.locks[0]?.close();
   }
 
   /** A scope on the handler begins after the grant, and outlasts an interceptor that gives up, as on a timeout. */
   private keepForScope(lock: WorkLock): void {
-    const keeper = currentFrame()?.scope?.keeper;
-    if (!keeper || lock.keeper?.open || !this.spec?.options.reentrant) return;
+    const scope = currentFrame()?.scope;
+    const keeper = scope?.keeper;
+    if (!keeper || lock.keeper || !(this.spec?.options.reentrant || scope.inTransaction)) return;
     this.users++;
     keeper.afterRelease(() => void this.leave());
   }

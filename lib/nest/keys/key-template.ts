@@ -1,7 +1,6 @@
 import { describe, LockKeyError, LockUsageError, quote } from '../../common/errors.js';
 import type { WarnOnce } from '../../common/warn-once.js';
-import { doubtAbout, isDocument, textOf } from './key-value.js';
-import { slipIn } from './template-slips.js';
+import { doubtAbout, isDocument, textOf, usualText } from './key-value.js';
 
 const REQUEST_PARTS = ['params', 'query', 'body', 'headers', 'user'];
 
@@ -14,6 +13,8 @@ interface Placeholder {
 export interface KeySources {
   readonly args: readonly unknown[];
   readonly request: object | undefined;
+  /** What the handler's pipes have made of parts of the request, and the path of each. */
+  readonly piped: readonly { readonly path: readonly string[]; readonly value: unknown }[];
 }
 
 /** The template's own fault, and never a client's, wherever the value came from. */
@@ -24,7 +25,6 @@ export class KeyTemplate {
   readonly readsArguments: boolean;
   readonly readsRequest: boolean;
   private readonly parts: readonly (string | Placeholder)[];
-  private readonly slip: string | undefined;
   /** About a value of the last key that was rendered. */
   private doubt: string | undefined;
 
@@ -42,20 +42,29 @@ export class KeyTemplate {
     const placeholders = this.parts.filter((part) => typeof part !== 'string');
     this.readsArguments = placeholders.some(({ fromRequest }) => !fromRequest);
     this.readsRequest = placeholders.some(({ fromRequest }) => fromRequest);
-    this.slip = slipIn(this.parts.filter((part) => typeof part === 'string'));
   }
 
   /** Not when the class is loaded, as the application's logger is not there yet. */
   warnOfDoubts(name: string | undefined, once: WarnOnce): void {
-    const problem = this.doubt ?? this.slip;
+    const problem = this.doubt;
     if (problem) once.warn(problem, name, () => `The key ${quote(this.text)} of ${this.method} ${problem}.`);
   }
 
-  render(sources: KeySources): string {
+  /** The key as it is written, and then its other spellings, if it has any. The usual one is the last. */
+  render(sources: KeySources): [string, ...string[]] {
     this.doubt = undefined;
-    let key = '';
-    for (const part of this.parts) key += typeof part === 'string' ? part : this.fill(part, sources);
-    return key;
+    let [written, usual, piped, usualPiped] = ['', '', '', ''];
+    for (const part of this.parts) {
+      const fixed = typeof part === 'string';
+      const text = fixed ? part : this.fill(part, sources);
+      const other = (!fixed && part.fromRequest && pipedText(part.path, text, sources)) || text;
+      const usualPart = fixed ? text : usualText(text);
+      written += text;
+      usual += usualPart;
+      piped += other;
+      usualPiped += other === text ? usualPart : usualText(other);
+    }
+    return usual === written && piped === written ? [written] : [written, usual, piped, usualPiped];
   }
 
   private parsePlaceholder(inner: string): Placeholder {
@@ -80,8 +89,7 @@ export class KeyTemplate {
           "as in #{0}. A field resolver needs fieldResolverEnhancers: ['interceptors']",
       );
     }
-    let value: unknown = fromRequest ? request : args;
-    for (const name of path) value = (value as Record<string, unknown> | null | undefined)?.[name];
+    const value = valueAt(fromRequest ? request : args, path);
     const filled = textOf(value);
     if (filled) return typeof value === 'string' ? filled : this.checked(text, value, filled);
     throw new LockKeyError(
@@ -107,4 +115,19 @@ export class KeyTemplate {
   private misuse(problem: string): never {
     throw new LockUsageError(`The key ${quote(this.text)} of ${this.method} ${problem}`);
   }
+}
+
+function valueAt(root: unknown, path: readonly string[]): unknown {
+  return path.reduce((value, name) => (value as Record<string, unknown> | null | undefined)?.[name], root);
+}
+
+/** What a pipe has turned the request's value into, if that is another valid one. */
+function pipedText(path: readonly string[], given: string, { piped }: KeySources): string | undefined {
+  for (const argument of piped) {
+    if (argument.path.some((name, at) => name !== path[at])) continue;
+    const value = valueAt(argument.value, path.slice(argument.path.length));
+    const text = textOf(value);
+    if (text && text !== given && !isDocument(value, text) && !doubtAbout(value, text)) return text;
+  }
+  return undefined;
 }

@@ -1,4 +1,5 @@
 import { types } from 'node:util';
+import { usualSpelling } from '../../calls/spellings.js';
 
 /** A placeholder's value as text, or undefined if it has none that tells it from other values. */
 export function textOf(value: unknown): string | undefined {
@@ -13,6 +14,12 @@ export function textOf(value: unknown): string | undefined {
   return typeof text === 'string' && text !== Object.prototype.toString.call(value) ? text : undefined;
 }
 
+/** An integer as `String` gives it, and a UUID or an ObjectId in small letters. */
+export function usualText(text: string): string {
+  const number = Number(text);
+  return Number.isSafeInteger(number) && text.trim() !== '' ? String(number) : usualSpelling(text);
+}
+
 /** By its text too, since a schema may give its documents a `toString` that makes a good key. */
 export function isDocument(value: unknown, text: string): boolean {
   return typeof value === 'object' && isDump(text) && ('$__' in value! || /\s_id: /.test(text));
@@ -20,9 +27,6 @@ export function isDocument(value: unknown, text: string): boolean {
 
 /** What is wrong with a value whose text may yet be what the author meant. */
 export function doubtAbout(value: unknown, text: string): string | undefined {
-  if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
-    return 'a number too large to be exact, so different ids may share one lock. Pass a string or a bigint';
-  }
   if (typeof value === 'object' && isDump(text) && ('id' in value! || '_id' in value!)) {
     return 'an object that prints its fields, so two versions of it may be two locks. Use its id';
   }

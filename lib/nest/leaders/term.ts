@@ -1,7 +1,9 @@
+import { setMaxListeners } from 'node:events';
 import { LockLostError, type LockLostReason, LockUsageError } from '../../common/errors.js';
 import { outsideCalls } from '../../common/foreign.js';
 import { type Scheduler, type Timer, timerFor } from '../../common/timer.js';
 import type { HeldLock } from '../../calls/held-lock.js';
+import { viewWithSignal } from '../../calls/key-view.js';
 import type { Leader } from './leader.js';
 
 /** One stretch of leadership. It lasts while any method runs, and one that ends before the others starts again. */
@@ -19,6 +21,8 @@ export class Term {
   /** Resolves once no method runs any more. */
   serve(leaders: readonly Leader[]): Promise<void> {
     if (leaders[0]!.spec.shared) {
+      // Each method listens.
+      setMaxListeners(0, this.lock.signal);
       // One method must not free the lock under the others.
       const release = async (): Promise<void> => this.abort('released');
       const detach = (): Promise<string> =>
@@ -50,11 +54,20 @@ export class Term {
   }
 
   private async run(leader: Leader): Promise<void> {
+    const { lock } = this;
+    // What a shared method has started must stop before it starts again, though the term goes on.
+    const own = lock.context.foreign.guardedController();
+    const follow = (): void => own.abort(lock.signal.reason);
+    lock.signal.addEventListener('abort', follow);
     try {
-      await outsideCalls(() => this.lock.run((lock) => leader.run(lock)));
+      await outsideCalls(() =>
+        lock.run(() => leader.run(leader.spec.shared ? viewWithSignal(lock, own.signal) : lock)),
+      );
     } catch {
       // Only a loss gets here, and it has been logged.
     }
+    lock.signal.removeEventListener('abort', follow);
+    outsideCalls(() => own.abort(new LockLostError('released', { key: lock.key })));
     this.running--;
     this.endIfIdle();
     this.start(leader);
@@ -72,6 +85,7 @@ export class Term {
   private endIfIdle(): void {
     if (this.running > 0) return;
     this.over = true;
+    this.abort('released');
     for (const timer of this.pauses) this.wheel.cancel(timer);
     this.onOver();
   }

@@ -57,7 +57,7 @@ export function WhileLeader(
       property,
       method,
       keys: [key],
-      options: { ...parsed, name: parsed.name ?? key, waitTime: Infinity, outageWaitTime: Infinity },
+      options: { ...parsed, name: parsed.name ?? key, method, waitTime: Infinity, outageWaitTime: Infinity },
       shared,
     };
     const others = leadersOf(target).filter((other) => other.property !== property);
