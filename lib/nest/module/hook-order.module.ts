@@ -1,4 +1,11 @@
-import { Inject, Module, type OnApplicationShutdown, type OnModuleDestroy, type Type } from '@nestjs/common';
+import {
+  Inject,
+  Module,
+  type OnApplicationShutdown,
+  type OnModuleDestroy,
+  type OnModuleInit,
+  type Type,
+} from '@nestjs/common';
 import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
 import { LastHook } from './last-hook.js';
 import { LockExplorer } from './lock.explorer.js';
@@ -28,9 +35,9 @@ class LastToStartModule implements OnApplicationShutdown {
   }
 }
 
-/** Stops first on Nest 10, which stops modules in the order in which it started them, and last from Nest 11 on. */
+/** Starts first. Stops first on Nest 10, which stops modules in the order in which it started them, and last from Nest 11 on. */
 @Module({ imports: [LastToStartModule], exports: [LastToStartModule] })
-export class HookOrderModule implements OnModuleDestroy, OnApplicationShutdown {
+export class HookOrderModule implements OnModuleInit, OnModuleDestroy, OnApplicationShutdown {
   constructor(
     @Inject(ModulesContainer) modules: ModulesContainer,
     @Inject(LockExplorer) private readonly explorer: LockExplorer,
@@ -40,11 +47,16 @@ export class HookOrderModule implements OnModuleDestroy, OnApplicationShutdown {
     place(modules, HookOrderModule, Infinity);
   }
 
+  onModuleInit(): void {
+    this.explorer.beforeOtherModules();
+  }
+
   onModuleDestroy(): void {
     this.explorer.onModuleDestroy();
   }
 
-  onApplicationShutdown(): Promise<void> {
-    return this.lastHook.reach(HookOrderModule);
+  async onApplicationShutdown(): Promise<void> {
+    await this.lastHook.reach(HookOrderModule);
+    await this.lastHook.defer(async () => this.explorer.afterOtherModules());
   }
 }

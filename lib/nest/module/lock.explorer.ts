@@ -9,25 +9,36 @@ import {
 import { DiscoveryService, LazyModuleLoader } from '@nestjs/core';
 import { LockUsageError, messageOf } from '../../common/errors.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
+import type { Engine } from '../../engine/engine.js';
 import { Elections } from '../leaders/elections.js';
+import { Libraries } from '../libraries/libraries.js';
 import { onLazyProviders, whenBuilt, type Wrapper } from './lazy-modules.js';
 import { SYNCHRONOUS } from '../decorator/distributed-lock.decorator.js';
 import { LockService } from '../lock.service.js';
 import { engineOf, SERVICE } from '../running-apps.js';
 import { leadersOf } from '../leaders/while-leader.decorator.js';
 
-/** Looks through the application at boot, for set-ups that cannot work and for leaders to start. */
+/** Looks through the application at boot, for set-ups that cannot work, clients to wrap and leaders to start. */
 @Injectable()
 export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy {
   private readonly elections = new Elections();
   private readonly enlisted = new WeakSet<object>();
+  private readonly libraries = new Libraries();
+  private engines: Engine[] = [];
   private initialised = false;
 
   constructor(
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
     @Inject(LazyModuleLoader) loader: LazyModuleLoader,
   ) {
-    onLazyProviders(loader, (wrappers) => this.initialised && this.exploreLazy(wrappers));
+    onLazyProviders(loader, (wrappers) => this.exploreLazy(wrappers));
+  }
+
+  /** Before any other module's `onModuleInit`, in which a transaction may begin. */
+  beforeOtherModules(): void {
+    const services = this.discovery.getProviders().filter(({ token }) => token === LockService);
+    this.engines = services.flatMap(({ instance }) => engineOf(instance) ?? []);
+    this.wrapClients();
   }
 
   onModuleInit(): void {
@@ -44,10 +55,13 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
     }
     for (const wrapper of providers)
       if (wrapper.inject && !wrapper.instance) whenBuilt(wrapper, () => this.exploreLazy([wrapper]));
+    // Other modules may have made clients in their hooks.
+    this.wrapClients();
     this.initialised = true;
   }
 
   onApplicationBootstrap(): void {
+    this.wrapClients();
     this.elections.start();
   }
 
@@ -56,7 +70,23 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
     this.elections.stop();
   }
 
+  /** After every other module's shutdown hooks, which may still run transactions and emit events. */
+  afterOtherModules(): void {
+    this.engines = [];
+    this.libraries.restore();
+  }
+
+  private wrapClients(
+    wrappers = [...this.discovery.getProviders(), ...this.discovery.getControllers()],
+  ): void {
+    const instances = wrappers.map(({ instance }): unknown => instance);
+    for (const { settings, foreign } of this.engines)
+      this.libraries.wrap(instances, { transactions: settings.transactions, foreign });
+  }
+
   private exploreLazy(wrappers: Wrapper[]): void {
+    this.wrapClients(wrappers);
+    if (!this.initialised) return;
     for (const [instance, wrapper] of instancesOf(wrappers)) {
       try {
         this.enlist(instance, wrapper);
