@@ -20,9 +20,15 @@ function example(page, heading) {
 }
 
 export function buildRecipes() {
-  const scoped = example('recipes', 'Locks inside a transaction');
+  // The app keeps track of its runner, for `inTransaction`.
+  const byHand = example('recipes', 'A transaction opened by hand').replace(
+    /createQueryRunner\(\);/,
+    '$& runners.enterWith(runner);',
+  );
+  const scoped = `import { runners } from './locking.js';\nimport { Wallets } from './wallets.js';\n${byHand}`;
   const modules = {
-    transaction: example('recipes', 'A database transaction'),
+    wallets: example('recipes', 'A database transaction'),
+    transactional: example('recipes', 'Locks inside a transaction'),
     scoped,
     unscoped: scoped.replace(/^.*(@LockScope|currentScope).*$/gm, ''),
     locking: example('recipes', 'Finding a missing scope'),

@@ -4,13 +4,14 @@ import { after, before, describe, it } from 'node:test';
 import { Queue } from 'bullmq';
 import pg from 'pg';
 import { startRedis, until } from '../../tooling/redis/index.js';
+import { describeLibraries } from './libraries.js';
 import { buildRecipes } from './manual.js';
 import { startPostgres } from './postgres.js';
 import { startReplica } from './replica.js';
 
 describe('the recipes', { timeout: 300_000 }, () => {
   const cleanUps = [];
-  let redis, db, replicas;
+  let redis, db, env, replicas;
 
   const onBoth = (...command) => Promise.all(replicas.map((replica) => replica.ask(...command)));
   const open = (id) => db.query('INSERT INTO wallet (id, cents) VALUES ($1, 0)', [id]);
@@ -29,7 +30,8 @@ describe('the recipes', { timeout: 300_000 }, () => {
     await db.query(
       'CREATE TABLE wallet (id text PRIMARY KEY, cents bigint NOT NULL, fence bigint NOT NULL DEFAULT 0)',
     );
-    replicas = [0, 1].map(() => startReplica({ REDIS_URL: redis.url, DATABASE_URL: postgres.url }));
+    env = { REDIS_URL: redis.url, DATABASE_URL: postgres.url };
+    replicas = [0, 1].map(() => startReplica(env));
     cleanUps.push(...replicas.map(({ stop }) => stop));
     await Promise.all(replicas.map(({ ready }) => ready));
   });
@@ -38,32 +40,52 @@ describe('the recipes', { timeout: 300_000 }, () => {
     for (const cleanUp of cleanUps.toReversed()) await cleanUp();
   });
 
-  it('1,000 increments are exact with the scope', async () => {
-    await open('scoped');
-    await onBoth('deposit', 'scoped', 500);
-    assert.equal(await centsIn('scoped'), 1000);
-    assert.deepEqual(await onBoth('takeWarnings'), [[], []]);
+  it('transfers in transactions neither make nor lose money', async () => {
+    await open('payer');
+    await open('payee');
+    await onBoth('transfer', 'payer', 'payee', 25);
+    assert.deepEqual([await centsIn('payer'), await centsIn('payee')], [-50, 50]);
   });
 
-  it('a transaction inside a lock needs no scope', async () => {
-    await open('inside');
-    await onBoth('debit', 'inside', 25);
-    assert.equal(await centsIn('inside'), -50);
+  it('1,000 increments under @Transactional() are exact', async () => {
+    await open('deposits');
+    await onBoth('deposit', 'deposits', 500);
+    assert.equal(await centsIn('deposits'), 1000);
+  });
+
+  it('200 increments in transactions opened by hand are exact with the scope', async () => {
+    await open('scoped');
+    await onBoth('refund', 'scoped', 100);
+    assert.equal(await centsIn('scoped'), 200);
     assert.deepEqual(await onBoth('takeWarnings'), [[], []]);
   });
 
   // After those, as it uses up the one warning for the lock's name.
-  it('1,000 increments inside transactions go wrong without a scope, and each replica warns once', async (t) => {
+  it('they go wrong without the scope, and each replica warns once', async (t) => {
     await open('unscoped');
-    await onBoth('depositWithoutScope', 'unscoped', 500);
+    await onBoth('refundWithoutScope', 'unscoped', 500);
     const cents = await centsIn('unscoped');
     t.diagnostic(`The balance is ${cents}.`);
     assert.ok(cents < 1000);
     for (const warnings of await onBoth('takeWarnings')) {
       assert.equal(warnings.length, 1);
-      assert.match(warnings[0], /"wallet:#\{0\}".*@LockScope\(\)/);
+      assert.match(warnings[0], /"wallet:#\{1\}".*@LockScope\(\)/);
     }
   });
+
+  describeLibraries(() => ({ env, open, centsIn }));
+
+  for (const way of ['emit', 'emitAsync', 'publish', 'publishAll']) {
+    it(`20 debits and the cashbacks that they start by ${way} all count`, async () => {
+      const cashbacks = async () => (await onBoth('cashbacks')).reduce((one, other) => one + other);
+      const before = await cashbacks();
+      await open(way);
+      await onBoth('debitAndAnnounce', way, way, 10);
+      await until(async () => (await cashbacks()) === before + 20, { timeout: 60_000 });
+      assert.equal(await centsIn(way), 20 * (-10 + 1));
+      assert.deepEqual(await onBoth('takeWarnings'), [[], []]);
+    });
+  }
 
   it('fenced writes all count', async () => {
     await open('fenced');

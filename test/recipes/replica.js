@@ -2,8 +2,8 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 
 /** Starts the app in a process of its own. `ready` resolves once it has booted. */
-export function startReplica(env) {
-  const child = fork(new URL('app/main.js', import.meta.url), {
+export function startReplica(env, main = 'main') {
+  const child = fork(new URL(`app/${main}.js`, import.meta.url), {
     env: { ...process.env, ...env },
     execArgv: [],
     stdio: ['pipe', 'pipe', 'inherit', 'ipc'],

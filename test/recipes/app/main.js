@@ -15,11 +15,12 @@ import * as fenced from '../dist/fenced.js';
 import { locking } from '../dist/locking.js';
 import { RecordsController } from '../dist/records.js';
 import * as scoped from '../dist/scoped.js';
-import { Wallets } from '../dist/transaction.js';
+import * as transactional from '../dist/transactional.js';
+import { Wallets } from '../dist/wallets.js';
 import * as unscoped from '../dist/unscoped.js';
 import { SyncWorker } from '../dist/worker.js';
-
-process.on('disconnect', () => process.exit());
+import { atOnce, serveCommands } from './commands.js';
+import { Billing, events } from './events.js';
 
 const redis = new URL(process.env.REDIS_URL);
 const adapter = new TransactionalAdapterTypeOrm({ dataSourceToken: DataSource });
@@ -32,9 +33,16 @@ Module({
     BullModule.forRoot({ connection: { host: redis.hostname, port: Number(redis.port) } }),
     BullModule.registerQueue({ name: 'sync' }, { name: 'export' }),
     locking,
+    ...events.imports,
   ],
   controllers: [ExportsController, RecordsController],
-  providers: [Wallets, ExportWorker, SyncWorker, ...Object.values(scoped), ...Object.values(unscoped)],
+  providers: [
+    Wallets,
+    ExportWorker,
+    SyncWorker,
+    ...events.providers,
+    ...[transactional, scoped, unscoped].flatMap(Object.values),
+  ],
 })(AppModule);
 
 const warnings = [];
@@ -43,7 +51,6 @@ const app = await NestFactory.create(AppModule, { logger });
 await app.listen(0, '127.0.0.1');
 const [db, locks] = [app.get(DataSource), app.get(LockService)];
 
-const atOnce = (length, work) => Promise.all(Array.from({ length }, work)).then(() => {});
 let busy = 0;
 locks.events$.subscribe(({ type }) => type === 'busy' && busy++);
 
@@ -54,10 +61,13 @@ function stall(cents) {
   return cents + 1000;
 }
 
-const commands = {
-  debit: (id, count) => atOnce(count, () => app.get(Wallets).debit(id, 1)),
-  deposit: (id, count) => atOnce(count, () => app.get(scoped.Deposits).deposit(id, 1)),
-  depositWithoutScope: (id, count) => atOnce(count, () => app.get(unscoped.Deposits).deposit(id, 1)),
+serveCommands({
+  transfer: (from, to, count) => atOnce(count, () => app.get(Wallets).transfer(from, to, 1)),
+  deposit: (id, count) => atOnce(count, () => app.get(transactional.Deposits).deposit(id, 1)),
+  refund: (id, count) => atOnce(count, () => app.get(scoped.Refunds).refund(id, 1)),
+  refundWithoutScope: (id, count) => atOnce(count, () => app.get(unscoped.Refunds).refund(id, 1)),
+  debitAndAnnounce: (id, way, count) => atOnce(count, () => app.get(Billing).debit(id, way)),
+  cashbacks: () => app.get(Billing).cashbacks,
   fencedAdd: (id, count) =>
     atOnce(count, () => fenced.write({ db, locks, id, newBalance: (cents) => cents + 1 })),
   fencedStall: (id) => fenced.write({ db, locks, id, newBalance: stall }),
@@ -66,13 +76,4 @@ const commands = {
   busy: () => busy,
   url: () => app.getUrl(),
   inspect: (key) => locks.inspect(key),
-};
-
-process.on('message', async ({ id, command, args }) => {
-  try {
-    process.send({ id, value: await commands[command](...args) });
-  } catch (error) {
-    process.send({ id, error: error.message });
-  }
 });
-process.send({ id: 0 });
