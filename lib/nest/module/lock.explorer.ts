@@ -14,6 +14,7 @@ import { Elections } from '../leaders/elections.js';
 import { Libraries } from '../libraries/libraries.js';
 import { onLazyProviders, whenBuilt, type Wrapper } from './lazy-modules.js';
 import { SYNCHRONOUS } from '../decorator/distributed-lock.decorator.js';
+import { markTicks } from '../decorator/ticks.js';
 import { LockService } from '../lock.service.js';
 import { engineOf, SERVICE } from '../running-apps.js';
 import { leadersOf } from '../leaders/while-leader.decorator.js';
@@ -36,7 +37,10 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
 
   /** Before any other module's `onModuleInit`, in which a transaction may begin. */
   beforeOtherModules(): void {
-    const services = this.discovery.getProviders().filter(({ token }) => token === LockService);
+    const providers = this.discovery.getProviders();
+    // Before @nestjs/schedule reads the jobs.
+    markTicks(providers.map(({ instance }): unknown => instance));
+    const services = providers.filter(({ token }) => token === LockService);
     this.engines = services.flatMap(({ instance }) => engineOf(instance) ?? []);
     this.wrapClients();
   }
