@@ -4,10 +4,11 @@ import type { LockEvent } from '../common/events.js';
 import { printAs } from '../common/printed.js';
 import type { Engine } from '../engine/engine.js';
 import { runAsBranch } from '../calls/context.js';
-import { type LockKey, parseKeys } from '../calls/keys.js';
+import { type LockKey, parseKey, parseKeys } from '../calls/keys.js';
 import { assertWork, type Lock } from '../calls/lock.js';
 import { explain, forceRelease, inspect, list, overview } from '../engine/operations.js';
 import { type LockOptions, parseOptions, type WithLockOptions, WORK_OPTION_NAMES } from '../calls/options.js';
+import { usualSpelling } from '../calls/spellings.js';
 import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
 import type { Scope } from '../scopes/scope.js';
 import { runScoped } from './scopes/scoped-work.js';
@@ -94,8 +95,12 @@ export class LockService {
   }
 
   /** Frees the lock of one `owner`, or else of whoever holds it, and says whether it did. The holder's work is not stopped. */
-  forceRelease(key: string, options?: ForceReleaseOptions): Promise<boolean> {
-    return forceRelease(this.engine, key, options);
+  async forceRelease(key: string, options?: ForceReleaseOptions): Promise<boolean> {
+    // A holder of `key` has its usual spelling too.
+    const spellings = [...new Set([parseKey(key), usualSpelling(key)])];
+    return (await Promise.all(spellings.map((each) => forceRelease(this.engine, each, options)))).includes(
+      true,
+    );
   }
 }
 

@@ -49,11 +49,11 @@ test.each([
   expect(decorate).toThrow(/works on methods/);
 });
 
-test('a generator cannot be locked, as its body runs after it has returned', async () => {
+test('a synchronous generator cannot be locked, as its body runs after it has returned', async () => {
   const error = await errorOf(() => {
     class Export {
       @Locked('a')
-      async *rows() {
+      *rows() {
         yield 1;
       }
     }

@@ -7,7 +7,7 @@ import { failure } from '../support/async.js';
 import { errorsIn, useRedisApps } from '../support/nest.js';
 
 const world = useRedisApps();
-const warningsIn = (logs: string[]) => logs.filter((line) => /^warn: The (lock )?key/.test(line));
+const warningsIn = (logs: string[]) => logs.filter((line) => /^warn: (The key|One thing)/.test(line));
 
 function ordersWith(key) {
   class Orders {
@@ -42,17 +42,32 @@ describe('in an app', () => {
   test.each([
     [`job:${{}}`, /object in place/],
     [`job:${Promise.resolve()}`, /await a promise/],
-    ['undefined:inv:1', /missing value/],
-    ['user_null', /missing value/],
-    ['order-NaN-lines', /missing value/],
-    [`day:${new Date(NaN)}`, /missing value/],
-    ['order:', /colon/],
-    [':inv:1', /colon/],
-    ['order:#{0}', /not filled in/],
-    ['order:${id}', /not filled in/],
+    ['order:#{0}', /nothing fills/],
+    ['order:#{params.id}', /nothing fills/],
+    ['order:${id}', /nothing fills/],
     [`order:${() => 1}`, /function/],
+    ['order:(id) => id', /function/],
     ['order:id(){return 1}', /function/],
-    [`order:${Buffer.from([0xff, 1])}`, /hex/],
+    [`order:${Date.now}`, /function/],
+  ])('%j is refused from a call, in a list and from a key function', async (key, problem) => {
+    for (const call of [
+      locks.withLock(key, () => {}),
+      locks.acquire(['a', key]),
+      ordersWith(() => key).pay(),
+    ]) {
+      const error = await failure(call);
+      expect([error.code, error.message]).toEqual(['LOCK_KEY', expect.stringMatching(problem)]);
+    }
+    expect([await world.held(), await locks.inspect(key)]).toEqual([[], null]);
+  });
+
+  test("a placeholder's value is text, unless it is an object's", async () => {
+    const orders = ordersWith('order:#{0}');
+    for (const id of ['#{0}', '${id}', '() => 1']) expect(await orders.pay(id)).toBe(`order:${id}`);
+    await expect(orders.pay(`${{}}`)).rejects.toThrow(LockKeyError);
+  });
+
+  test.each([
     [`customer:${new Customer()}`, /_id/],
     [`day:${new Date(0)}`, /toISOString/],
     ['order:1\n', /white space/],
@@ -66,37 +81,22 @@ describe('in an app', () => {
   });
 
   test('each key of a list is looked at', async () => {
-    await (await locks.acquire(['a', 'w:undefined'])).release();
-    expect(warningsIn(logs)).toEqual([expect.stringContaining('w:undefined')]);
+    await (await locks.acquire(['a', 'w:1 '])).release();
+    expect(warningsIn(logs)).toEqual([expect.stringContaining('w:1 ')]);
   });
 
-  test.each([
-    ['order:#0', [7], 'order:#0', /has #0,/],
-    ['order:#0.id', [7], 'order:#0.id', /has #0\.id,/],
-    ['order:#params.id', [], 'order:#params.id', /written #\{0\}/],
-    ['order:#orderId', [], 'order:#orderId', /written/],
-    ['order:{0}', [], 'order:{0}', /written/],
-    ['order:{id}', [], 'order:{id}', /written/],
-    ['order:{{order}}', [], 'order:{{order}}', /written/],
-    ['order:$1', [], 'order:$1', /written/],
-    ['order:#(0)', [], 'order:#(0)', /written/],
-    ['order:%s', [], 'order:%s', /written/],
-    ['orders/:id', [], 'orders/:id', /written/],
-    ['#{0}:#1', ['a'], 'a:#1', /has #1,/],
-    ['seat:#{0}#{1}', [1, 23], 'seat:123', /between two placeholders/],
-    ['order:#{0}', [2 ** 53], 'order:9007199254740992', /too large/],
-    ['order:#{0}', [new Entity()], 'order:{"id":1}', /prints its fields/],
-    ['order:#{0}', ['undefined'], 'order:undefined', /missing value/],
-    ['order:#{0}', [Buffer.from([0xff])], 'order:\uFFFD', /hex/],
-  ])('template %# (%s) keeps its text, with one warning', async (template, args, key, problem) => {
-    const orders = ordersWith(template);
-    expect([await orders.pay(...args), await orders.pay(...args)]).toEqual([key, key]);
-    expect(warningsIn(logs)).toEqual([expect.stringMatching(problem)]);
+  test('a value that prints its fields keeps its text, with one warning', async () => {
+    const orders = ordersWith('order:#{0}');
+    for (let i = 0; i < 2; i++) expect(await orders.pay(new Entity())).toBe('order:{"id":1}');
+    expect(warningsIn(logs)).toEqual([expect.stringMatching(/prints its fields/)]);
   });
 
   test('keys that are right get no warning', async () => {
     const keys = ['annulled:1', 'post:fix-null-names', 'ip:::1', 'ip:fe80::', 'App::Job', 'USD=>EUR', 'a b'];
-    await locks.withLock([...keys, 'order:#1', 'ids:[1,2]', 'NaNa', new Date(0).toISOString()], () => {});
+    await locks.withLock(
+      [...keys, 'order:#1', 'ids:[1,2]', 'undefined:1', 'f(x)', new Date(0).toISOString()],
+      () => {},
+    );
     const templates = ['{user}:#{0}', '{user:#{0}}:cart', '{#{0}}', 'chat:#general', 'pr:#42', 'pr:##{0}'];
     for (const template of [...templates, '#{0}:#{0}', 'App::Job', '100%safe'])
       await ordersWith(template).pay(1);
@@ -134,6 +134,6 @@ test("a document in a request is the application's mistake, and is logged", asyn
 test('the test kit warns too', async () => {
   const logger = recordingLogger();
   Logger.overrideLogger(logger);
-  await new LockTestKit().attach(ordersWith('order:#0')).pay(1);
+  await new LockTestKit().attach(ordersWith('order:#{0}')).pay(new Entity());
   expect(warningsIn(logger.lines)).toHaveLength(1);
 });

@@ -40,9 +40,9 @@ const EVERY_SECOND = '* * * * * *';
 const EVERY_OTHER_SECOND = '*/2 * * * * *';
 const FOR_EVER = 600_000;
 
-define('quick', 5, Cron(EVERY_OTHER_SECOND), skipping('quick', { holdAtLeast: '1s' }));
-define('lockAbove', 5, skipping('lockAbove', { holdAtLeast: '1s' }), Cron(EVERY_OTHER_SECOND));
-define('notHeld', 5, Cron(EVERY_OTHER_SECOND), skipping('notHeld'));
+define('quick', 5, Cron(EVERY_OTHER_SECOND), DistributedLock('quick', { outageWaitTime: 0 }));
+define('lockAbove', 5, skipping('lockAbove'), Cron(EVERY_OTHER_SECOND));
+define('everywhere', 5, Cron(EVERY_OTHER_SECOND), skipping('everywhere', { oncePerTick: false }));
 define('slow', lease + 200, Cron(EVERY_SECOND), skipping('slow'));
 define('stuck', FOR_EVER, Cron(EVERY_SECOND), skipping('stuck'));
 define('stuckHeld', FOR_EVER, Cron(EVERY_SECOND), skipping('stuckHeld', { holdAtLeast }));

@@ -49,8 +49,8 @@ test.each(['quick', 'lockAbove'])(
   },
 );
 
-test('without holdAtLeast the same job does run several times in a tick', async () => {
-  const ticks = () => reportsOf('start', 'notHeld').map(({ tick }) => tick);
+test('with oncePerTick false the same job does run several times in a tick', async () => {
+  const ticks = () => reportsOf('start', 'everywhere').map(({ tick }) => tick);
   await until(() => new Set(ticks()).size < ticks().length, PATIENT);
 });
 

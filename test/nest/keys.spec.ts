@@ -47,7 +47,7 @@ test.each([
     ['w:a', 'w:b'],
   ],
   [['w:#{0}', 'w:#{1}'], ['a', 'a'], ['w:a']],
-  [(id) => `f:${id}`, ['#{0}'], ['f:#{0}']],
+  [(id) => `f:${id}`, ['#{id}'], ['f:#{id}']],
   [['all', (ids) => ids], [['y', 'x']], ['all', 'x', 'y']],
 ])('key %# (%p) locks the text that it stands for', async (key, args, expected) => {
   expect(await keysFor(key, ...args)).toEqual(expected);

@@ -135,9 +135,9 @@ describe.each(PLATFORMS)('on %s', (platform) => {
     expect(body).toEqual(['a b|x|5|acme|9']);
   });
 
-  test('request values are raw text, and arguments have been through pipes', async () => {
+  test("a request's value is taken as it is and as usual, and arguments have been through pipes", async () => {
     const { get, post } = await serve();
-    expect((await get('/raw/01')).body).toEqual(['item:01']);
+    expect((await get('/raw/01')).body).toEqual(['item:01', 'item:1']);
     expect((await get('/piped/01')).body).toEqual(['item:1']);
     expect((await get('/mixed/01?q=x')).body).toEqual(['x:1']);
     expect((await post('/function', { items: ['b', 'a'] })).body).toEqual(['a', 'b']);

@@ -19,7 +19,7 @@ async function readAll<T>(source: AsyncIterable<T>) {
 
 @Injectable()
 class Exports {
-  @DistributedLock('export:#{0}', { holdStream: true })
+  @DistributedLock('export:#{0}')
   async *rows(id: string) {
     yield `${id} ${currentLock().key}`;
     yield* await world.held();
@@ -168,13 +168,13 @@ describe.each(PLATFORMS)('a route on %s', (platform) => {
     constructor(@Inject(Exports) private readonly exports: Exports) {}
 
     @Get('held')
-    @DistributedLock('file', { holdStream: true })
+    @DistributedLock('file')
     async held() {
       return new StreamableFile(heldAtEachChunk());
     }
 
     @Get('unheld')
-    @DistributedLock('file')
+    @DistributedLock('file', { holdStream: false })
     async unheld() {
       return new StreamableFile(heldAtEachChunk());
     }
@@ -217,16 +217,14 @@ describe.each(PLATFORMS)('a route on %s', (platform) => {
     return response;
   }
 
-  it('holds a StreamableFile to its end, or else warns once', async () => {
+  it('holds a StreamableFile to its end, unless holdStream is false', async () => {
     const { get, logs } = await serve();
     expect((await get('/held')).text).toBe('[file][file][file]');
     await untilFree();
     await get('/held', { method: 'HEAD' });
     await untilFree();
     for (let i = 0; i < 2; i++) expect((await get('/unheld')).text).toBe('[][][]');
-    expect(logs.filter((line) => line.includes('holdStream'))).toEqual([
-      expect.stringMatching(/^warn.*StreamableFile/),
-    ]);
+    expect(logs.filter((line) => line.includes('holdStream'))).toEqual([]);
   });
 
   it.each(['/endless', '/service'])('releases %s when the client goes away', async (path) => {

@@ -137,15 +137,10 @@ describe.each(KINDS)('$kind', ({ make }) => {
     expect(await failure(readAll(result))).toMatchObject({ code: 'LOCK_LOST', reason: 'removed' });
   });
 
-  it('is warned about once for each name without the option', async () => {
+  it('is neither held nor warned about with holdStream false', async () => {
     const { locks, logs } = await world.boot({});
-    for (const name of ['one', 'one', 'two']) await locks.withLock('k', () => make(letters()), { name });
-    await locks.withLock('k', () => make(letters()), { name: 'meant', holdStream: false });
-    expect(warningsIn(logs)).toEqual([
-      expect.stringMatching(/"one".*holdStream: true/),
-      expect.stringContaining('"two"'),
-    ]);
-    expect(await world.held()).toEqual([]);
+    await locks.withLock('k', () => make(letters()), { holdStream: false });
+    expect([warningsIn(logs), await world.held()]).toEqual([[], []]);
   });
 
   it('outlasts a scope, and is outlasted by one', async () => {
@@ -253,9 +248,11 @@ describe('a Node stream', () => {
 });
 
 describe('a generator function', () => {
-  it('is refused without the option, and if it is synchronous', async () => {
+  it('is refused with holdStream false, and if it is synchronous', async () => {
     const { locks } = await world.boot({});
-    await expect(locks.withLock('k', letters)).rejects.toThrow(/is a generator.*Pass holdStream: true/);
+    await expect(locks.withLock('k', letters, { holdStream: false })).rejects.toThrow(
+      /is a generator.*holdStream: false/,
+    );
     await expect(locks.withLock('k', function* () {}, { holdStream })).rejects.toThrow(/Make it async/);
   });
 
@@ -277,6 +274,17 @@ it('releases at once for any other result, and for a stream that it cannot read'
   await expect(locks.withLock('k', () => taken, { holdStream })).rejects.toThrow(/locked/);
   expect(await world.held()).toEqual([]);
   await expect(locks.acquire('k', { holdStream } as never)).rejects.toThrow(/no option "holdStream"/);
+});
+
+it('warns once for each name of an iterable that it does not hold by default', async () => {
+  const { locks, logs } = await world.boot({});
+  for (const name of ['one', 'one', 'two'])
+    await locks.withLock('k', () => ({ [Symbol.asyncIterator]: letters }), { name });
+  expect(warningsIn(logs)).toEqual([
+    expect.stringMatching(/"one".*holdStream: true/),
+    expect.stringContaining('"two"'),
+  ]);
+  expect(await world.held()).toEqual([]);
 });
 
 it('warns of results that cannot be held, and of none that does no more work', async () => {

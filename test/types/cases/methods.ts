@@ -43,9 +43,12 @@ export class Methods {
     return 1;
   }
 
-  // @ts-expect-error A generator.
   @DistributedLock('a')
-  async *rows() {}
+  async *streamed() {}
+
+  // @ts-expect-error A synchronous generator.
+  @DistributedLock('a')
+  *rows() {}
 
   // @ts-expect-error Not a method.
   @DistributedLock('a')
