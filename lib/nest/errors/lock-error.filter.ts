@@ -24,8 +24,6 @@ const CAUGHT_TYPES = '__filterCatchExceptions__';
  */
 @Catch(LockError as unknown as Type<LockError>)
 export class LockErrorFilter implements ExceptionFilter<LockError> {
-  private readonly log = new Logger(LOG_CONTEXT);
-
   constructor(
     @Inject(ApplicationConfig) private readonly config: ApplicationConfig,
     @Inject(HttpAdapterHost) private readonly adapterHost: HttpAdapterHost,
@@ -41,11 +39,11 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
     if (type === 'http') return this.answerRequest(error, host);
     const own = this.applicationFilterFor(error, true);
     if (own) return own.catch(error, host);
-    if (type !== 'rpc' && type !== 'graphql') throw error;
+    if (type === 'graphql') throw forGraphqlClient(error);
+    if (type !== 'rpc') throw error;
 
     const exception = toHttpException(error);
-    this.report(error, exception, !isFromEvent(error));
-    if (type === 'graphql') throw toGraphqlError(exception, error.code);
+    report(error, exception, !isFromEvent(error));
     return throwError(() => ({ status: 'error', message: exception.message, code: error.code }));
   }
 
@@ -63,16 +61,11 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
     if (own) return own.catch(error, host);
 
     const exception = toHttpException(error);
-    this.report(error, exception, !answered && !raw.destroyed);
+    report(error, exception, !answered && !raw.destroyed);
     const next = this.applicationFilterFor(exception, true);
     if (next) return next.catch(exception, host);
     if (answered && !httpAdapter.isHeadersSent(response)) return void raw.end?.();
     return new BaseExceptionFilter(httpAdapter).catch(exception, host);
-  }
-
-  /** Nest would have logged a 500, as it does any error that it does not know. */
-  private report(error: LockError, exception: HttpException, reachesClient: boolean): void {
-    if (!reachesClient || exception.getStatus() === 500) this.log.error(error.message, error.stack);
   }
 
   private applicationFilterFor(error: Error, orCatchAll: boolean): ExceptionFilter | undefined {
@@ -84,4 +77,16 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
       return types.some((type) => error instanceof type);
     });
   }
+}
+
+export function forGraphqlClient(error: LockError): HttpException {
+  const exception = toHttpException(error);
+  report(error, exception, true);
+  return toGraphqlError(exception, error.code);
+}
+
+/** Nest would have logged a 500, as it does any error that it does not know. */
+function report(error: LockError, exception: HttpException, reachesClient: boolean): void {
+  if (!reachesClient || exception.getStatus() === 500)
+    new Logger(LOG_CONTEXT).error(error.message, error.stack);
 }

@@ -10,7 +10,9 @@ import { DiscoveryService, LazyModuleLoader } from '@nestjs/core';
 import { LockUsageError, messageOf } from '../../common/errors.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
 import type { Engine } from '../../engine/engine.js';
+import { guardResolvers } from '../errors/resolver-errors.js';
 import { Elections } from '../leaders/elections.js';
+import { ownField } from '../libraries/fields.js';
 import { Libraries } from '../libraries/libraries.js';
 import { onLazyProviders, whenBuilt, type Wrapper } from './lazy-modules.js';
 import { SYNCHRONOUS } from '../decorator/distributed-lock.decorator.js';
@@ -35,20 +37,21 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
     onLazyProviders(loader, (wrappers) => this.exploreLazy(wrappers));
   }
 
-  /** Before any other module's `onModuleInit`, in which a transaction may begin. */
+  /** Before any other module's `onModuleInit`, in which a transaction may begin, and jobs and resolvers are read. */
   beforeOtherModules(): void {
     const providers = this.discovery.getProviders();
-    // Before @nestjs/schedule reads the jobs.
-    markTicks(providers.map(({ instance }): unknown => instance));
     const services = providers.filter(({ token }) => token === LockService);
+    assertOneCopy(providers);
+    assertOnlyOneIsGlobal(services);
+    const instances = providers.map(({ instance }): unknown => instance);
+    markTicks(instances);
+    guardResolvers(instances);
     this.engines = services.flatMap(({ instance }) => engineOf(instance) ?? []);
     this.wrapClients();
   }
 
   onModuleInit(): void {
     const providers = this.discovery.getProviders();
-    const services = providers.filter(({ token }) => token === LockService);
-    assertOnlyOneIsGlobal(services);
     // Not controllers: Nest awaits what a handler returns, so nobody there expects a plain value.
     for (const [instance] of instancesOf(providers)) {
       const refusal = Reflect.getMetadata(SYNCHRONOUS, instance) as (() => Error) | undefined;
@@ -119,6 +122,19 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
     );
     if (engine) for (const spec of specs) this.elections.join(engine, spec, instance);
   }
+}
+
+// The `forRoot` of every release injects this token, which is the same in every copy.
+const STAND_IN = Symbol.for('nestjs-distributed-lock:stand-in');
+
+function assertOneCopy(providers: Wrapper[]): void {
+  const isOtherCopy = ({ token, inject }: Wrapper): boolean =>
+    token !== LockService && Boolean(inject?.some((each) => ownField(each, 'token') === STAND_IN));
+  if (!providers.some(isOtherCopy)) return;
+  throw new LockUsageError(
+    'The app has two copies of nestjs-distributed-lock, each with a forRoot(), so a nested call could wait for its own caller. ' +
+      '`npm ls nestjs-distributed-lock` shows them. Make it a peer dependency of your libraries, and call forRoot() in the root module alone',
+  );
 }
 
 // By engine, as the testing module and the real one that it stands in for share a service.

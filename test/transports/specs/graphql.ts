@@ -13,7 +13,7 @@ import {
 import { BUSY, NEST, Orders, serve } from './support.js';
 
 const typeDefs = `
-  type Cart { busy: String, mine: String }
+  type Cart { busy: String, mine: String, beneath: String, list: [String], thrown: String, plain: String }
   type Query { busy: String, beneath: String, deadlock: String, mine(id: ID): String, twice: String, cart: Cart }
 `;
 
@@ -65,6 +65,26 @@ class Shop {
   @DistributedLock('secret')
   async busyField() {}
 
+  @ResolveField('beneath')
+  beneathField() {
+    return this.orders.pay();
+  }
+
+  @ResolveField('list')
+  listField() {
+    return [this.orders.pay()];
+  }
+
+  @ResolveField('thrown')
+  thrownField() {
+    return this.deadlock();
+  }
+
+  @ResolveField('plain')
+  plainField() {
+    return 'plain';
+  }
+
   @ResolveField('mine')
   @DistributedLock('cart:#{user.id}')
   async myField() {
@@ -74,9 +94,9 @@ class Shop {
 
 for (const [platform, driver] of Object.entries({ express: ApolloDriver, fastify: MercuriusDriver })) {
   describe(`Nest ${NEST}: resolvers on ${driver.name}`, () => {
-    async function start(t, options = {}) {
+    async function start(t, options = {}, prepare?) {
       const imports = [GraphQLModule.forRoot({ driver, typeDefs, ...options })];
-      const served = await serve(t, platform, { imports, providers: [Shop] });
+      const served = await serve(t, platform, { imports, providers: [Shop] }, { prepare });
       const headers = { 'content-type': 'application/json', 'x-tenant': 'acme', connection: 'close' };
       const ask = async (query: string): Promise<any> => {
         const body = JSON.stringify({ query });
@@ -119,10 +139,28 @@ for (const [platform, driver] of Object.entries({ express: ApolloDriver, fastify
       assert.deepEqual([code, status], ['LOCK_KEY', 400]);
     });
 
-    it('gives the code on a field resolver, which has no enhancers by default', async (t) => {
-      const { ask } = await start(t);
-      assert.equal((await ask('{ cart { busy } }')).errors[0].extensions.code, 'LOCK_BUSY');
-      assert.match((await ask('{ cart { mine } }')).errors[0].message, /fieldResolverEnhancers/);
+    it('does the same on a field resolver, which has no enhancers by default', async (t) => {
+      const { ask, errors } = await start(t);
+      for (const field of ['busy', 'beneath', 'list', 'thrown']) {
+        const answer = await ask(`{ cart { plain ${field} } }`);
+        const [{ message, extensions }] = answer.errors;
+        const code = field === 'thrown' ? 'LOCK_DEADLOCK' : 'LOCK_BUSY';
+        assert.deepEqual(
+          [answer.data.cart.plain, message, extensions.code, extensions.status],
+          ['plain', BUSY, code, 409],
+        );
+        assert.doesNotMatch(JSON.stringify(answer), /secret/);
+      }
+      assert.deepEqual(errors, []);
+      assert.equal((await ask('{ cart { mine } }')).errors[0].message, 'Internal server error');
+      assert.match(errors.join(), /fieldResolverEnhancers/);
+    });
+
+    it("hides the key in an error that the application's catch-all filter passes on", async (t) => {
+      const { ask } = await start(t, {}, (app) => app.useGlobalFilters({ catch: (error) => error }));
+      const answer = await ask('{ beneath }');
+      assert.equal(answer.errors[0].message, BUSY);
+      assert.doesNotMatch(JSON.stringify(answer), /secret/);
     });
 
     it('treats a field resolver with enhancers like any other', async (t) => {
