@@ -42,8 +42,10 @@ async function passesOn(major, redisUrl) {
   const app = join(folder, '.cache');
   rmSync(app, { recursive: true, force: true });
   mkdirSync(app);
-  for (const part of ['package.json', 'dist'])
-    cpSync(join(root, part), join(app, 'node_modules/nestjs-distributed-lock', part), { recursive: true });
+  for (const name of ['nestjs-distributed-lock', 'second-copy']) {
+    for (const part of ['package.json', 'dist'])
+      cpSync(join(root, part), join(app, 'node_modules', name, part), { recursive: true });
+  }
   for (const [file, code] of specs) writeFileSync(join(app, file), code);
 
   // One process for all, as loading Nest takes longer than the tests.
