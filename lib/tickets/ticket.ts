@@ -28,7 +28,7 @@ export interface TicketTerms {
 const START = /^lt1\.[\w-]{22}\.([\w-]{1,400})\./;
 const SECRET_BYTES = 16;
 const LONGEST_KEY = Math.ceil((MOST_BYTES * 4) / 3);
-// A key has up to three other spellings.
+// Room for each key's other spellings.
 const MOST_PARTS = MOST_KEYS * 7;
 const LONGEST = 500 + MOST_PARTS * (LONGEST_KEY + 1);
 
