@@ -2,7 +2,7 @@
 -- They are never free, so nobody is woken.
 --
 -- Keys:   lock
--- Args:   previous owner, next owner, lease, channel (only if they are not strict)
+-- Args:   previous owner, next owner, lease, channel
 -- Reply:  0; -1 when the previous owner did not hold it; -2 when it is released, as the next does not fit
 --- @include "includes/batch"
 --- @include "includes/overfilled"

@@ -1,5 +1,5 @@
 import type { LockMode } from '../../common/mode.js';
-import { isStrict, weightOf } from '../../common/share.js';
+import { weightOf } from '../../common/share.js';
 import type { Attempt, Claim, Depth, Turn } from '../lock-store.js';
 import { KeyNames, type Placement } from './key-names.js';
 import { type Script, SCRIPTS } from './scripts.js';
@@ -152,7 +152,7 @@ function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeL
     handOver: (lock, from, { claim, lease }) => ({
       script: SCRIPTS['semaphore-hand-over'],
       keys: [lock],
-      args: [from, claim.owner, String(lease), isStrict(claim) ? '' : names.channel(lock)],
+      args: [from, claim.owner, String(lease), names.channel(lock)],
     }),
     update: (...args) => ({ ...exclusive.update(...args), script: SCRIPTS['semaphore-update'] }),
     release: (lock, owner, keep) => ({
