@@ -47,7 +47,7 @@ export async function forceRelease(
   const seen = await inspect(engine, key);
   const owners = new Set(seen?.holders.map(({ owner }) => owner).filter((owner) => !only || owner === only));
   if (!seen || owners.size === 0) return false;
-  const freed = only ? directory.evictHolder(seen, only) : directory.evict(seen).then(() => true);
+  const freed = only ? directory.evictHolder(seen, only) : directory.evict(seen);
   if (!(await freed.catch(rethrowFor(key)))) return false;
   for (const hold of engine.holds.of(key))
     if (owners.has(hold.claim.owner) && hold.alive) hold.lose('removed');

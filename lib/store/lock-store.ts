@@ -140,8 +140,8 @@ export interface ListOptions {
 export interface LockDirectory {
   inspect(key: string): Promise<LockInfo | null>;
   list(prefix: string, options?: ListOptions): AsyncIterable<LockInfo>;
-  /** Deletes the lock if any of the holders seen still has it. */
-  evict(seen: LockInfo): Promise<void>;
+  /** Deletes the lock if any of the holders seen still has it, and says whether one had. */
+  evict(seen: LockInfo): Promise<boolean>;
   /** Ends one owner's hold and leaves the others. Says whether it had one. */
   evictHolder(seen: LockInfo, owner: string): Promise<boolean>;
 }

@@ -25,6 +25,18 @@ export function describeOperations(start: StartPair, { mode, hold, rival }) {
     expect(await b.forceRelease(key)).toBe(false);
   });
 
+  it.each(['every holder', 'one owner'])(
+    'says true to one of four that force out %s at once',
+    async (whom) => {
+      const [a, b] = await start();
+      const key = uniqueKey();
+      const { owner } = await a.acquire(key, hold);
+      const options = whom === 'one owner' ? { owner } : undefined;
+      const answers = await Promise.all([a, a, b, b].map((locks) => locks.forceRelease(key, options)));
+      expect(answers.sort()).toEqual([false, false, false, true]);
+    },
+  );
+
   it('keeps a grant that shows an earlier holder in the same process its loss', async () => {
     const [a, b] = await start();
     const key = uniqueKey();

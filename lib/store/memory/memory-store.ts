@@ -170,9 +170,11 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
     }
   }
 
-  async evict({ key, holders }: LockInfo): Promise<void> {
+  async evict({ key, holders }: LockInfo): Promise<boolean> {
     this.assertAvailable();
-    if (this.change(key, (lock) => holders.some(({ owner }) => lock.holds(owner)))) this.clear(key);
+    const held = this.change(key, (lock) => holders.some(({ owner }) => lock.holds(owner)));
+    if (held) this.clear(key);
+    return held;
   }
 
   async evictHolder({ key, mode }: LockInfo, owner: string): Promise<boolean> {

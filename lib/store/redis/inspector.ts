@@ -5,6 +5,7 @@ import { StoreError } from '../store-error.js';
 import type { Batcher } from './batcher.js';
 import { connectionFault, isReply, replyFault, withoutArguments } from './faults.js';
 import type { Layout, Operation } from './modes.js';
+import type { Reader } from './replies.js';
 import { SCRIPTS } from './scripts.js';
 
 // Stricter than the test in the scripts: waiting for a look-alike does no harm, deleting one does.
@@ -57,9 +58,9 @@ export class Inspector implements LockDirectory {
     }
   }
 
-  async evict({ key, holders }: LockInfo): Promise<void> {
+  evict({ key, holders }: LockInfo): Promise<boolean> {
     const owners = holders.map(({ owner }) => owner);
-    await this.run((layout) => deletion(layout, key, owners));
+    return this.run((layout) => deletion(layout, key, owners), freedFrom(1));
   }
 
   evictHolder({ key, mode }: LockInfo, owner: string): Promise<boolean> {
@@ -70,8 +71,7 @@ export class Inspector implements LockDirectory {
         alone
           ? deletion(layout, key, [owner])
           : layout.modes[mode].release(layout.names.lock(key), owner, '0'),
-      // If a reply was lost, the first run has freed it.
-      (reply: number, repeated) => repeated || reply >= (alone ? 1 : 0),
+      freedFrom(alone ? 1 : 0),
     );
   }
 
@@ -123,6 +123,11 @@ export class Inspector implements LockDirectory {
       );
     }
   }
+}
+
+/** Reads a reply of at least `least` as freed. If an earlier reply was lost, that run may have freed it. */
+function freedFrom(least: number): Reader<boolean> {
+  return (reply: number, repeated) => repeated || reply >= least;
 }
 
 function deletion({ names }: Layout, key: string, owners: string[]): Operation {
