@@ -1,6 +1,6 @@
 import { Cluster, type ClusterNode, type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
 import { keptOptions } from '../store/redis/connection/client.js';
-import { type Client, isCluster, KEEP_NAMES } from '../store/redis/connection/source.js';
+import { type Client, isCluster, KEEP_NAMES, seedsOf } from '../store/redis/connection/source.js';
 
 /** A client's address and login, as data that can cross to a thread. */
 export interface PlainClient {
@@ -31,7 +31,7 @@ function plainOptions(options: RedisOptions): RedisOptions {
 }
 
 function plainCluster(cluster: Cluster): PlainClient {
-  const { startupNodes: nodes } = cluster as unknown as { startupNodes: ClusterNode[] };
+  const nodes = seedsOf(cluster);
   const { keyPrefix, redisOptions = {} } = cluster.options;
   const options: ClusterOptions = { ...keptOptions(cluster.options), keyPrefix };
   options.redisOptions = keptOptions(redisOptions);

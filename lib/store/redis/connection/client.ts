@@ -1,4 +1,7 @@
-import { type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
+import { type Cluster, type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
+import { messageOf } from '../../../common/errors.js';
+import { StoreError } from '../../store-error.js';
+import { isFailedSelect, isLoginFailure } from '../faults.js';
 import { type Client, isCluster } from './source.js';
 
 export const retryDelay = (attempt: number): number => Math.min(attempt * 50, 500);
@@ -47,9 +50,11 @@ export function copyOf(template: Client): Client {
     });
   }
   const { redisOptions = {} } = template.options;
-  return template.duplicate([], {
+  const hasDatabase = Number(redisOptions.db ?? 0) !== 0;
+  const cluster = template.duplicate([], {
     ...onlyKept(template.options),
-    redisOptions: { ...onlyKept(redisOptions), ...NODE_OPTIONS },
+    // The check holds a node's commands back until its SELECT has been answered.
+    redisOptions: { ...onlyKept(redisOptions), ...NODE_OPTIONS, enableReadyCheck: hasDatabase },
     lazyConnect: true,
     // The check asks one random node, and waits for ever if that one stands still.
     enableReadyCheck: false,
@@ -59,6 +64,18 @@ export function copyOf(template: Client): Client {
     retryDelayOnClusterDown: 0,
     retryDelayOnTryAgain: 5,
     maxRedirections: 4,
+  });
+  return hasDatabase ? cluster.on('+node', (node: Redis) => keepOutOfDatabase0(cluster, node)) : cluster;
+}
+
+/** After a failed SELECT, ioredis would go on in database 0, where the other holders are not. */
+function keepOutOfDatabase0(cluster: Cluster, node: Redis): void {
+  node.on('error', (error: unknown) => {
+    if (!isFailedSelect(error)) return;
+    node.stream.destroy();
+    if (isLoginFailure(error)) return;
+    const message = `the Cluster has no database ${node.options.db}: ${messageOf(error)}`;
+    cluster.emit('error', new StoreError(message, 'misuse', false));
   });
 }
 

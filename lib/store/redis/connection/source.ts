@@ -1,7 +1,7 @@
 import { Cluster, type ClusterNode, type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
 import { LockUsageError } from '../../../common/errors.js';
 import type { Log } from '../../../common/logger.js';
-import { badAddress, checkPort, parseUrl } from './url.js';
+import { badAddress, badClusterDatabase, checkPort, parseUrl, refuseQuotes } from './url.js';
 
 export type Client = Redis | Cluster;
 
@@ -32,6 +32,10 @@ export function templateFor(source: unknown, log: Log): Client {
   return template;
 }
 
+export function seedsOf(cluster: Cluster): ClusterNode[] {
+  return (cluster as unknown as { startupNodes?: ClusterNode[] }).startupNodes ?? [];
+}
+
 export function keyPrefixOf(template: Client): string {
   return String(template.options.keyPrefix ?? '');
 }
@@ -45,7 +49,8 @@ export function clusterAround({ options }: Redis): Cluster | undefined {
 function read(source: unknown, onNoHost: () => void): Client {
   if (typeof source === 'string' && source.trim() !== '') return fromUrl(source.trim(), onNoHost);
   if (typeof source === 'object' && source !== null && !Array.isArray(source)) {
-    if ('sendCommand' in source && 'isCluster' in source && 'status' in source) return source as Client;
+    if ('sendCommand' in source && 'isCluster' in source && 'status' in source)
+      return fromClient(source as Client);
     // ioredis would ignore these and connect to localhost.
     if (!['url', 'socket', 'duplicate', 'then'].some((name) => name in source)) {
       const options = source as ClusterSource & RedisOptions;
@@ -62,6 +67,17 @@ function read(source: unknown, onNoHost: () => void): Client {
   );
 }
 
+function fromClient(client: Client): Client {
+  // ioredis uses a seed's database for that one node, and database 0 on the others.
+  for (const seed of isCluster(client) ? seedsOf(client) : []) {
+    const { db } =
+      typeof seed === 'string' ? new Redis(seed, { lazyConnect: true }).options : (seed as RedisOptions);
+    if (Number(db ?? 0) !== 0 && Number(db) !== Number((client as Cluster).options.redisOptions?.db))
+      badClusterDatabase();
+  }
+  return client;
+}
+
 function fromUrl(text: string, onNoHost: () => void): Client {
   const address = parseUrl(text);
   if (address.kind === 'cluster') return clusterOf(address.nodes, { redisOptions: address.options });
@@ -72,6 +88,7 @@ function fromUrl(text: string, onNoHost: () => void): Client {
 
 function fromOptions(options: RedisOptions, onNoHost: () => void): Redis {
   const { sentinels, name, path, Connector, db } = options;
+  for (const value of [path, db, sentinels && name]) refuseQuotes(value);
   if (sentinels) {
     if (!Array.isArray(sentinels) || sentinels.length === 0) badAddress('sentinels lists no { host, port }');
     if (!name) badAddress('sentinels need the name of their master');
@@ -87,15 +104,17 @@ function fromNodes(source: ClusterSource & RedisOptions, onNoHost: () => void): 
   const { nodes, username, password, tls, db, ...rest } = source;
   const list: unknown = typeof nodes === 'string' ? nodes.split(',') : nodes;
   if (!Array.isArray(list) || list.length === 0) badAddress('nodes lists no node');
-  if (Number(db ?? rest.redisOptions?.db ?? 0) !== 0) badAddress('a Cluster has only database 0');
   // Other Nest modules keep the Cluster's options under `options`.
   const options: ClusterOptions = { ...rest, ...(source as { options?: ClusterOptions }).options };
   const redisOptions: RedisOptions = { username, password, tls, ...options.redisOptions };
+  checkDatabases(db, redisOptions.db, rest.redisOptions?.db);
   const seeds = list.map((node: ClusterNode) => {
+    checkDatabases((node as RedisOptions | null)?.db);
     if (typeof node === 'number') return checkPort(node);
     if (typeof node !== 'string') return checkHost(node ?? badAddress('nodes has an empty entry'), onNoHost);
     const seed = node.trim() ? fromUrl(node.trim(), onNoHost) : badAddress('nodes has an empty entry');
     if (isCluster(seed) || seed.options.sentinels) badAddress('each of nodes is the address of one node');
+    checkDatabases(seed.options.db);
     // ioredis would use these for that one node, and none for the nodes that it finds.
     redisOptions.username ??= seed.options.username;
     redisOptions.password ??= seed.options.password;
@@ -105,8 +124,13 @@ function fromNodes(source: ClusterSource & RedisOptions, onNoHost: () => void): 
   return clusterOf(seeds, { ...options, redisOptions });
 }
 
+function checkDatabases(...databases: unknown[]): void {
+  if (databases.some((db) => Number(db ?? 0) !== 0)) badClusterDatabase();
+}
+
 function checkHost<T extends { host?: unknown; port?: unknown }>(address: T, onNoHost: () => void): T {
   const { host, port } = address;
+  refuseQuotes(host);
   if (!host) onNoHost();
   // A failed look-up would print it.
   else if (/[/@,]|^[^:]*:[^:]*$/.test(String(host))) badAddress('host is one name, without a port or a URL');

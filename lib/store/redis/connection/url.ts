@@ -24,7 +24,20 @@ export function badAddress(cause: string): never {
   throw new LockUsageError(`redis is not a usable address: ${cause}`);
 }
 
+/** `docker run --env-file` and others pass on the quotes of an env file. */
+export function refuseQuotes(value: unknown): void {
+  if (typeof value === 'string' && /^\s*\\?["'`‘“]/.test(value))
+    badAddress('it has quotes around it, as an env file can leave them; remove the quotes');
+}
+
+export function badClusterDatabase(): never {
+  return badAddress(
+    'a Cluster has only database 0; for another one on Valkey, give one node as redis://host:port/database',
+  );
+}
+
 export function parseUrl(text: string): Address {
+  refuseQuotes(text);
   if (/^\/(?!\/)/.test(text)) return { kind: 'server', url: text, hasHost: true };
   const [, givenScheme, authority = '', path = '', query = '', fragment = ''] = PARTS.exec(text)!;
   const [, base, topology] =
@@ -45,6 +58,8 @@ export function parseUrl(text: string): Address {
       badAddress(`it is not of the form redis://[user:password@]host[:port][/database]; ${ENCODE}`);
     }
     if (givenScheme) databaseOf(path.slice(1));
+    // ioredis would take the path for that of a socket.
+    else if (path.length > 1 && !text.startsWith('//')) badAddress('a URL with a path begins with redis://');
     return { kind: 'server', url, hasHost: hosts !== '' };
   }
 
@@ -52,7 +67,7 @@ export function parseUrl(text: string): Address {
   const tls = base === 'rediss' ? {} : undefined;
   const options = { ...login, tls };
   if (topology === 'cluster') {
-    if (databaseOf(path.slice(1))) badAddress('a Cluster has only database 0');
+    if (databaseOf(path.slice(1))) badClusterDatabase();
     const nodes = hostsOf(hosts, 6379);
     return { kind: 'cluster', nodes, options: { ...options, ...optionsOf(parameters, ['family']) } };
   }
@@ -73,6 +88,7 @@ export function parseUrl(text: string): Address {
 }
 
 export function checkPort(port: unknown): number {
+  refuseQuotes(port);
   const number = Number(port);
   if (Number.isInteger(number) && number > 0 && number < 65_536) return number;
   return badAddress('a port is a whole number from 1 to 65535');
