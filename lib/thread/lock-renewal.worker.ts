@@ -1,6 +1,6 @@
 // The worker's entry. Its name is one that no file beside an application's bundle would have by chance.
 import { parentPort, workerData } from 'node:worker_threads';
-import { real } from '../common/clock.js';
+import { elapsed, real } from '../common/clock.js';
 import { StandIn } from '../failover/stand-in.js';
 import { after, pause } from '../store/redis/connection/delay.js';
 import type { Secrets } from '../store/redis/connection/login.js';
@@ -15,6 +15,7 @@ const SECRETS_POLL = 5;
 const SLOW_SECRETS = 100;
 
 const setup = workerData as Setup;
+elapsed.follow(setup.clock);
 const tell = (message: FromWorker): void => parentPort!.postMessage(message);
 // The main thread has the logger, and meets the same outages.
 const silence = { log(): void {}, warn(): void {}, error(): void {} };

@@ -1,3 +1,4 @@
+import type { SharedClock } from '../common/elapsed-time.js';
 import type { Mandates } from '../failover/mandates.js';
 import type { Secrets } from '../store/redis/connection/login.js';
 import type { RedisStoreSettings } from '../store/redis/redis-store.js';
@@ -9,7 +10,7 @@ export interface Setup {
   readonly client: PlainClient;
   readonly settings: Omit<RedisStoreSettings, 'credentials'>;
   readonly secrets: Secrets;
-  readonly clockOrigin: number;
+  readonly clock: SharedClock;
   readonly turnedAt: BigInt64Array;
   readonly pace: number;
   readonly pages: readonly SharedArrayBuffer[];

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import type { Deputy } from '../calls/deputy.js';
-import { real } from '../common/clock.js';
+import { elapsed, real } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import { outsideCalls } from '../common/foreign.js';
 import type { Log } from '../common/logger.js';
@@ -18,7 +18,7 @@ import { type Courier, Covers } from './covers.js';
 import { folder } from './location.js';
 import type { FromWorker, Setup, ToWorker } from './messages.js';
 import { toPlain } from './plain-client.js';
-import { clockOrigin } from '../common/shared-time.js';
+import { withoutPreloads } from './preloads.js';
 import { type Startable, ThreadWait } from './thread-wait.js';
 
 const WORKER_FILE = 'lock-renewal.worker.js';
@@ -68,9 +68,13 @@ export class RenewalThread implements Deputy, Courier, Startable {
   }
 
   async close(): Promise<void> {
+    const { state, worker } = this;
+    if (state === 'closed') return;
     this.state = 'closed';
     this.covers.pulse.stop();
-    await this.worker?.terminate();
+    // Node leaks the files that a thread is loading when it is terminated, so this one ends once it has started.
+    if (state === 'starting') worker?.once('message', () => void worker.terminate()).unref();
+    else await worker?.terminate();
   }
 
   post(message: ToWorker): void {
@@ -82,7 +86,7 @@ export class RenewalThread implements Deputy, Courier, Startable {
     this.nextStart = real.now() + LEAST_TIME_BETWEEN_STARTS;
     try {
       const setup = this.setup();
-      outsideCalls(() => this.start(setup));
+      outsideCalls(() => withoutPreloads(() => this.start(setup)));
     } catch (error) {
       this.onCannotStart(error);
     }
@@ -95,7 +99,7 @@ export class RenewalThread implements Deputy, Courier, Startable {
       client: toPlain(store.template),
       settings: { keyPrefix, storeTimeout, fencingRetention, replicas, batchAcrossKeys },
       secrets: store.login.latest,
-      clockOrigin: clockOrigin(),
+      clock: elapsed.share(),
       turnedAt: covers.pulse.turnedAt,
       pace: covers.pulse.pace,
       pages: covers.pages,

@@ -5,7 +5,7 @@ import type { RedisStore } from '../store/redis/redis-store.js';
 import { reachOf } from '../watchdog/cover.js';
 import { deadlineOf, retryDelayOf } from '../watchdog/lease.js';
 import type { Setup } from './messages.js';
-import { clockOrigin, loadTime } from '../common/shared-time.js';
+import { loadTime } from '../common/shared-time.js';
 import { addSlots, type Slot } from './slot.js';
 
 const MISSED_BEATS = 2;
@@ -13,7 +13,6 @@ const MISSED_BEATS = 2;
 /** In the worker: renews the covered holds while the main thread stands still. */
 export class Renewer implements Holder {
   private readonly slots: Slot[] = [];
-  private readonly clockOffset: number;
   private pace = Infinity;
   private timer: NodeJS.Timeout | undefined;
   /** When the store last said that it may have lost what it had acknowledged. */
@@ -24,7 +23,6 @@ export class Renewer implements Holder {
     private readonly setup: Setup,
     private readonly onVacated: (slot: number) => void,
   ) {
-    this.clockOffset = clockOrigin() - setup.clockOrigin;
     for (const page of setup.pages) this.addPage(page);
     this.setPace(setup.pace);
   }
@@ -71,9 +69,9 @@ export class Renewer implements Holder {
     });
   }
 
-  /** On the main thread's clock. */
+  /** The main thread's time, which this thread's clock follows. */
   now(): number {
-    return real.now() + this.clockOffset;
+    return real.now();
   }
 
   private get turnedAt(): number {
