@@ -88,7 +88,9 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
   }
 
   private check(answer: AcquireAnswer, attempt: Attempt, sentAt: number, streak?: Streak): void {
-    const error = (this.line.failure = errorOf(answer));
+    const error = errorOf(answer);
+    // A refusal may be about this caller's own options, so the others in line must ask for themselves.
+    this.line.failure = error?.fault === 'transient' ? error : undefined;
     this.leftTraces ||= error ? error.reached : answer.type === 'granted' || attempt.waits;
     this.leftTraces ||= answer.type === 'busy' && answer.unsure === true;
     if (answer.type === 'busy') this.context.holds.onSeenBusy(this.key, answer.retryIn);

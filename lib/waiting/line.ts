@@ -56,7 +56,7 @@ const FIRST_SEARCH = 250;
 
 /** The callers of this process that want one key in one mode. It says when the first of them tries. */
 export class Line implements Timed, WatchListener {
-  /** Why the latest attempt failed, if it did. */
+  /** Why the latest attempt failed, if that was a passing fault of the store. */
   failure: StoreError | undefined = undefined;
   /** False while another line polls for this one. */
   polls = true;
