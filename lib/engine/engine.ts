@@ -119,6 +119,7 @@ export class Engine implements TicketContext {
     this.workOutlasted ||= this.holds.keyCount > 0;
     for (const hold of this.holds.all()) if (hold.alive) hold.lose('shutdown');
     this.calls.phase = 'draining';
+    this.releaser.retryUntilClosed();
   }
 
   close(): Promise<void> {

@@ -11,7 +11,7 @@ type Sequel = (held: boolean) => void;
 /** Gives back what no caller waits for any more, and keeps trying while the store is out of reach. */
 export class Releaser {
   private unfinished = 0;
-  private stopped = false;
+  private retries: 'on' | 'off' | 'until-closed' = 'on';
 
   constructor(
     private readonly store: ReleaseStore,
@@ -39,7 +39,7 @@ export class Releaser {
 
   retry(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: Sequel): void {
     const time = this.wheel.now();
-    if (time >= giveUpAt || this.stopped) return;
+    if (time >= giveUpAt || this.retries === 'off') return;
     this.unfinished++;
     this.wheel.schedule(
       timerFor(() => this.send(claim, keepUntil, giveUpAt, then)),
@@ -49,7 +49,12 @@ export class Releaser {
 
   /** From now on, what fails is left to expire. */
   stopRetrying(): void {
-    this.stopped = true;
+    if (this.retries === 'on') this.retries = 'off';
+  }
+
+  /** For the shutdown hooks that run after the module's own. Their releases have what is left of `shutdownTimeout`. */
+  retryUntilClosed(): void {
+    this.retries = 'until-closed';
   }
 
   private send(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: Sequel): void {

@@ -1,0 +1,30 @@
+import { MemoryStore } from '../../lib/store/memory/memory-store.js';
+import { StoreError } from '../../lib/store/store-error.js';
+import { timed } from '../support/faults.js';
+import { routedStore, serviceOn } from '../support/routed-store.js';
+
+/** Releases a lock as a hook does that runs after the module's own, and lets the first releases fail. */
+async function shutDown(failures: number, shutdownTimeout: number) {
+  const store: MemoryStore = routedStore(({ name, run, answer }) =>
+    name === 'release' && failures-- > 0
+      ? setImmediate(() => answer({ type: 'failed', error: StoreError.timedOut(1) }))
+      : run(),
+  );
+  const locks = serviceOn(store, { shutdownTimeout });
+  await locks.engine.settle();
+  await locks.withLock('late', () => {});
+  const { time } = await timed(() => locks.engine.close());
+  return { time, left: await store.directory.inspect('late') };
+}
+
+describe('a release that fails in a late shutdown hook', () => {
+  it('is sent again until it goes through', async () => {
+    expect((await shutDown(3, 30_000)).left).toBeNull();
+  });
+
+  it('is left to expire at shutdownTimeout', async () => {
+    const { time, left } = await shutDown(Infinity, 600);
+    expect(left).not.toBeNull();
+    expect(time).toBeLessThan(10_000);
+  });
+});
