@@ -22,7 +22,7 @@ export interface HoldContext extends Watchdog {
   readonly deputy: { cover(claim: Claim): Cover };
   /** Its last level has closed. `done` is called once the store has answered, or failed to. */
   release(hold: Hold, done: () => void): void;
-  onLost(hold: Hold): void;
+  onLoss(hold: Hold, isNews: boolean): void;
   onRenewalFailed(hold: Hold, error: StoreError): void;
 }
 
@@ -153,7 +153,7 @@ export class Hold extends Lease<HoldContext> {
     this.context.store.fence(this.claim, (answer) => {
       if (answer.type === 'granted') this.token ??= answer.token;
       // A hold that has become a read hold meanwhile has no write to draw a token for.
-      else if (answer.type === 'not-held' && this.writable && this.alive) this.lose('removed');
+      else if (answer.type === 'not-held' && this.writable && this.leased) this.lose('removed');
       done(errorOf(answer));
     });
   }
@@ -186,9 +186,9 @@ export class Hold extends Lease<HoldContext> {
     this.context.onRenewalFailed(this, error);
   }
 
-  protected onLost(): void {
-    this.context.onLost(this);
-    for (const listener of [...(this.listeners ?? [])]) listener();
+  protected onLoss(isNews: boolean): void {
+    this.context.onLoss(this, isNews);
+    if (isNews) for (const listener of [...(this.listeners ?? [])]) listener();
   }
 
   // If this fails, the next renewal or the release puts the count right.

@@ -77,7 +77,7 @@ export class Holds implements HoldContext, Holder {
 
   /** Whether this process knows of a holder, here or elsewhere. */
   knowsTaken(key: string): boolean {
-    return this.sightings.has(key) || this.of(key).some((hold) => hold.alive);
+    return this.sightings.has(key) || this.of(key).some((hold) => hold.leased);
   }
 
   /** The store has said that the key is taken for `time` more. */
@@ -102,7 +102,7 @@ export class Holds implements HoldContext, Holder {
   /** A store that has let a sole holder in has forgotten the holds before it. */
   displaceBy(hold: Hold): void {
     if (!hold.previous || !RULES[hold.claim.mode].sole) return;
-    for (const other of this.of(hold.claim.key)) if (other !== hold && other.alive) other.lose('removed');
+    for (const other of this.of(hold.claim.key)) if (other !== hold && other.leased) other.lose('removed');
   }
 
   doubt(affects: (key: string) => boolean): void {
@@ -131,10 +131,11 @@ export class Holds implements HoldContext, Holder {
     });
   }
 
-  onLost(hold: Hold): void {
-    this.remove(hold);
-    this.listener.onLost(hold);
-    this.successors.onFreed(hold.claim);
+  onLoss(hold: Hold, isNews: boolean): void {
+    const { lost } = hold;
+    if (lost) this.remove(hold);
+    if (isNews) this.listener.onLost(hold);
+    if (lost) this.successors.onFreed(hold.claim);
   }
 
   onRenewalFailed(hold: Hold, error: StoreError): void {

@@ -28,7 +28,7 @@ export class Remainders {
   /** Gives those that are left. */
   sweep(): Hold[] {
     const time = this.wheel.now();
-    this.holds = this.holds.filter(({ keepUntil, loss }) => keepUntil! > time && !loss);
+    this.holds = this.holds.filter(({ keepUntil, lost }) => keepUntil! > time && !lost);
     this.sweepAt = this.holds.length * 2;
     return this.holds;
   }

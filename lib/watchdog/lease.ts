@@ -38,7 +38,7 @@ function renewalAfter(sentAt: number, watchdogTimeout: number): number {
 export abstract class Lease<W extends Watchdog> implements Timed {
   /** `renewing`: a renewal is under way. Only the answer to its release can turn `released` into `lost`. */
   private state: 'held' | 'renewing' | 'released' | 'lost' = 'held';
-  /** Why it is `lost`. */
+  /** What the holder has been told. Set for `lost`, and by `interrupt` for a hold that is still renewed. */
   loss: LockLostReason | undefined = undefined;
   /** Why the latest exchange with the store failed, if it did. */
   failure: StoreError | undefined = undefined;
@@ -77,10 +77,16 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   protected abstract get maxBlockTime(): number;
   protected abstract send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void;
   protected abstract onRenewalFailed(error: StoreError): void;
-  protected abstract onLost(): void;
+  /** `isNews`: the holder has yet to be told. */
+  protected abstract onLoss(isNews: boolean): void;
 
-  /** Reads the clock, so it is right even when the timer has had no chance to fire. */
+  /** Whether the holder may rely on it. Reads the clock, so it is right even when the timer has had no chance to fire. */
   get alive(): boolean {
+    return this.leased && this.loss === undefined;
+  }
+
+  /** Whether its key is still kept in the store. Unlike `alive`, this stays true after `interrupt`. */
+  get leased(): boolean {
     // The clock first, or the news might be older than the time against which it is held.
     const time = this.context.wheel.now();
     const news = this.ended ? undefined : this.cover?.news();
@@ -90,6 +96,11 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     const loss = this.ended ? undefined : this.context.membership?.lossOf(this, time);
     if (loss) this.lose(loss);
     return !this.ended;
+  }
+
+  /** The store no longer has it, or soon will not. */
+  get lost(): boolean {
+    return this.state === 'lost';
   }
 
   /** The expiry, or as far as a renewal that its cover has sent already may yet take it. */
@@ -112,7 +123,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
       const error = errorOf(answer);
       if (error?.reached)
         this.unconfirmedExpiry = Math.max(this.unconfirmedExpiry ?? 0, this.context.wheel.now() + lease);
-      if (this.alive) {
+      if (this.leased) {
         this.failure = error;
         if (answer.type === 'not-held' || error?.fault === 'misuse') this.lose('removed');
         else if (answer.type === 'held' && lease > 0) this.confirm(sentAt, lease);
@@ -127,16 +138,27 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     this.renewSoon();
   }
 
+  /**
+   * Tells the holder of a loss, but goes on renewing until its last level closes, and then releases.
+   * So work that ignores its signal still keeps rivals out.
+   */
+  interrupt(reason: LockLostReason): void {
+    if (this.loss) return;
+    this.loss = reason;
+    this.onLoss(true);
+  }
+
   lose(reason: LockLostReason): void {
     if (this.state === 'lost') return;
+    const isNews = !this.loss;
     this.end();
     this.state = 'lost';
-    this.loss = reason;
-    this.onLost();
+    this.loss ??= reason;
+    this.onLoss(isNews);
   }
 
   onTimer(): void {
-    if (!this.alive) return;
+    if (!this.leased) return;
     const sentAt = this.context.wheel.now();
     if (this.wantsRenewal && sentAt >= this.renewAt) {
       const { limit, doubts, watchdogTimeout } = this;
