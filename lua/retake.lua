@@ -1,4 +1,4 @@
--- Writes a hold of any mode again, on a master that may have lost it. Only safeFailover sends it, while grants are closed.
+-- Writes a hold of any mode again, on a master that may have lost it. Only a recovery sends it, while grants are closed.
 -- It removes nobody but those that it names, so that it does no harm to a later holder if it arrives late.
 --
 -- Keys:   lock
@@ -73,6 +73,8 @@ return run_batch(function(keys, owner, lease, scope, ticket, stale, mode, writes
   if stored then
     assert_lock(lock)
   end
+  -- It removes nothing, but a server that is out of memory lets a script go on after this.
+  redis.call('HDEL', lock, '')
   if mode == 'write' and own and not writing then
     -- Sent before the hold became a read hold.
     return {}

@@ -37,6 +37,8 @@ async function run(command: Command, invocation: Invocation): Promise<number> {
     reports: false,
     // So that the doctor's token counters are gone at once, even if it is killed.
     fencingRetention: 1,
+    // A command holds no lock, so no failover is to wait for it.
+    safeFailover: false,
   };
   const engine = createRedisEngine(options, log);
   try {

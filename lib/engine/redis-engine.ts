@@ -1,6 +1,7 @@
 import { real } from '../common/clock.js';
 import { Foreign } from '../common/foreign.js';
 import type { Log } from '../common/logger.js';
+import { labelOf } from '../failover/roster.js';
 import { SafeFailover } from '../failover/safe-failover.js';
 import { RedisStore } from '../store/redis/redis-store.js';
 import { RenewalThread } from '../thread/renewal-thread.js';
@@ -16,9 +17,9 @@ export function createRedisEngine(options: LockSettings & { redis: unknown }, lo
   const store = new RedisStore(options.redis, settings, wheel, foreign);
   const thread = new RenewalThread(store, settings, wheel, foreign);
   const engine = new Engine(settings, store, wheel, foreign, thread);
-  const { safeFailover: lease, storeTimeout } = settings;
-  if (lease) {
-    const roster = { lease, storeTimeout, process: engine.clientId };
+  const { safeFailover: policy, storeTimeout, instanceName } = settings;
+  if (policy) {
+    const roster = { ...policy, storeTimeout, process: engine.clientId, label: labelOf(instanceName) };
     engine.holds.membership = new SafeFailover(store, engine.holds, roster, foreign, (mandates) =>
       thread.authorize(mandates),
     );

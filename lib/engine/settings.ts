@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import type { CallSettings } from '../calls/call.js';
 import { WATCHDOG_TIMEOUTS } from '../calls/options.js';
 import { type Duration, OptionReader } from '../common/option-reader.js';
+import { type FailoverPolicy, policyFor } from '../failover/policy.js';
 import type { ReportSettings } from '../reports/reporter.js';
 import type { RedisStoreSettings } from '../store/redis/redis-store.js';
 
@@ -33,7 +34,10 @@ export interface LockSettings {
   reports?: boolean;
   /** The default for the call option. Default: `'throw'` inside a transaction or scope, and else `'wait'`. */
   onDeadlock?: 'wait' | 'throw';
-  /** Holders take their locks again after a failover or restart, before others are granted any. `true` is a lease of 30 s. */
+  /**
+   * By default, holders take their locks again after a failover or restart, before others are granted any. `true` (a lease
+   * of 30 s) or a lease makes that strict, with longer pauses, and `false` turns it off.
+   */
   safeFailover?: boolean | Duration;
   /** `false` stops the transactions of the app's database clients from keeping their locks. Default `true`. */
   transactions?: boolean;
@@ -43,7 +47,7 @@ export interface LockSettings {
 
 export type Settings = CallSettings &
   ReportSettings &
-  RedisStoreSettings & { readonly safeFailover: number | undefined; readonly transactions: boolean };
+  RedisStoreSettings & { readonly safeFailover: FailoverPolicy | undefined; readonly transactions: boolean };
 
 const NAMES = [
   'redis',
@@ -71,10 +75,11 @@ export function parseSettings(options: unknown): Settings {
   const read = new OptionReader(options, NAMES);
   const keyPrefix = read.text('keyPrefix') ?? 'lock:';
   const storeTimeout = read.duration('storeTimeout', { min: 10 }) ?? 3000;
+  const watchdogTimeout = read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS) ?? 30_000;
   return {
     keyPrefix,
     storeTimeout,
-    watchdogTimeout: read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS) ?? 30_000,
+    watchdogTimeout,
     maxBlockTime: read.duration('maxBlockTime', { min: 0, infinite: true }) ?? 0,
     waitTime: read.duration('waitTime', { min: 0, infinite: true }) ?? 30_000,
     outageWaitTime: read.duration('outageWaitTime', { min: 0, infinite: true }) ?? Infinity,
@@ -85,7 +90,7 @@ export function parseSettings(options: unknown): Settings {
     reports: read.flag('reports') ?? true,
     onDeadlock: read.oneOf('onDeadlock', ['wait', 'throw']),
     credentials: parseCredentials(read),
-    safeFailover: parseSafeFailover(read),
+    safeFailover: parseSafeFailover(read, watchdogTimeout),
     transactions: read.flag('transactions') ?? true,
     inTransaction: read.read('inTransaction', 'a function that gives true or false', (value) =>
       typeof value === 'function' ? (value as () => boolean) : undefined,
@@ -107,9 +112,9 @@ function parseCredentials(read: OptionReader): Settings['credentials'] {
   return read.fail(`credentials must be a function that gives { username, password }; got ${typeof value}`);
 }
 
-function parseSafeFailover(read: OptionReader): number | undefined {
+function parseSafeFailover(read: OptionReader, watchdogTimeout: number): FailoverPolicy | undefined {
   const value = read.flagOrDuration('safeFailover', { min: 200 });
-  return value === true ? 30_000 : value || undefined;
+  return value === false ? undefined : policyFor(value === true ? 30_000 : value, watchdogTimeout);
 }
 
 function parseReplicas(options: unknown, storeTimeout: number): Settings['replicas'] {

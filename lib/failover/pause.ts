@@ -4,27 +4,38 @@ import type { Closure } from './roster.js';
 
 export interface Closed {
   readonly state: Closure;
-  readonly awaited: number;
+  /** The labels of the processes that have yet to check in. */
+  readonly awaited: readonly string[];
   /** At the latest. */
   readonly until: number;
+  /** It has only just begun, and may be over in a moment. */
+  readonly short: boolean;
 }
 
-const REASONS: Record<Closure, (awaited: number) => string> = {
-  missing: () => 'Redis has no roster of holders, as it is used for the first time or has lost its data',
-  unrelated: () => 'the master has changed in a way that leaves its roster of holders in doubt',
-  young: () => 'the master has just started, and may have loaded old data',
-  members: (awaited) =>
-    `the master has changed, and ${awaited > 1 ? `${awaited} processes have` : 'one process has'} yet to take their locks again`,
+const REASONS: Record<Exclude<Closure, 'members'>, string> = {
+  missing: 'Redis has no roster of holders, as it is used for the first time or has lost its data',
+  unrelated: 'the master has changed in a way that leaves its roster of holders in doubt',
+  young: 'the master has just started, and may have loaded old data',
 };
 
-const SOONEST_RETRY = 100;
+const MOST_NAMED = 5;
+const SOONEST_RETRY = 50;
 const LATEST_RETRY = 500;
 
-/** It is no outage, so nothing is bypassed for it. */
-export function pauseError({ state, awaited, until }: Closed): StoreError {
+function reasonFor({ state, awaited }: Closed): string {
+  const { length } = awaited;
+  const names = awaited.slice(0, MOST_NAMED).join(', ') + (length > MOST_NAMED ? ' and others' : '');
+  const who = length > 1 ? `${length} processes have` : 'one process has';
+  const wait = length > 0 ? `, and ${who} yet to take their locks again: ${names}` : '';
+  return (state === 'members' ? 'the master has changed' : REASONS[state]) + wait;
+}
+
+/** Only a long pause can be an outage, and under a strict policy none is. */
+export function pauseError(closed: Closed, strict: boolean): StoreError {
+  const { state, until, short } = closed;
   const left = Math.max(Math.ceil(until - real.now()), 0);
-  const message = `safeFailover has paused grants for up to ${left} ms more: ${REASONS[state](awaited)}`;
+  const message = `safeFailover has paused grants for up to ${left} ms more: ${reasonFor(closed)}`;
   // The wait for members can end at any moment.
-  const retryIn = Math.min(Math.max(state === 'members' ? 0 : left, SOONEST_RETRY), LATEST_RETRY);
-  return new StoreError(message, 'transient', false, new Pause(message, retryIn));
+  const retryIn = Math.min(Math.max(short || state === 'members' ? 0 : left, SOONEST_RETRY), LATEST_RETRY);
+  return new StoreError(message, 'transient', false, new Pause(message, retryIn, short), !short && !strict);
 }

@@ -3,17 +3,24 @@ import type { LockLostReason } from '../common/errors.js';
 import { weightOf } from '../common/share.js';
 import type { Hold } from '../holding/hold.js';
 import type { Holds } from '../holding/holds.js';
-import type { Failed } from '../store/answers.js';
+import type { Failed, UpdateAnswer } from '../store/answers.js';
 import type { Batcher } from '../store/redis/batcher.js';
 import { KNOWN } from '../store/redis/guard.js';
 import { type Layout, type Operation, shareOf, sizeOf } from '../store/redis/modes.js';
+import { readUpdate } from '../store/redis/replies.js';
 import { SCRIPTS } from '../store/redis/scripts.js';
 import { looksLikeTicket } from '../tickets/ticket.js';
 import { deadlineOf } from '../watchdog/lease.js';
-import type { RosterView } from './roster.js';
+import type { RosterSettings, RosterView } from './roster.js';
 
 type Affects = (key: string) => boolean;
 type RetakeAnswer = { readonly type: 'answered'; readonly inTheWay: string[] } | Failed;
+
+/** A master that the process has met. */
+interface Stay {
+  /** Until then, renewals may be held back. */
+  readonly settledAt: number;
+}
 
 interface Retake {
   readonly hold: Hold;
@@ -24,53 +31,72 @@ interface Retake {
 
 // Few enough to be answered within any `storeTimeout`.
 const PERMITS_AT_ONCE = 1024;
+// For the first renewal after they were held back.
+const TIME_TO_RENEW = 2000;
 
 /** Takes this process's holds again on a new master, and gives them up when its membership lapses. */
 export class Recovery {
   /** Others may have had their keys since, so they are not taken again, even if only a remainder is left. */
   readonly forfeited = new WeakMap<object, LockLostReason>();
   /** The stay on which each was written last, so that a recovery that fails goes on where it was. */
-  private readonly written = new WeakMap<Hold, object>();
+  private readonly written = new WeakMap<Hold, Stay>();
 
   constructor(
     private readonly holds: Holds,
     private readonly batcher: Batcher,
-    private readonly process: string,
+    private readonly settings: RosterSettings,
   ) {}
 
   /** `look` reads the roster, and rejects unless grants are still closed on the same master. */
-  async run(affects: Affects, stay: object, look: () => Promise<RosterView>): Promise<void> {
+  async run(affects: Affects, stay: Stay, look: () => Promise<RosterView>): Promise<void> {
     const missing = this.stored(affects).filter((hold) => this.written.get(hold) !== stay);
     const unreleased = new Set(this.holds.all());
     let pending = missing.map((hold): Retake => ({ hold, released: !unreleased.has(hold), inTheWay: [] }));
-    do {
+    while (pending.length > 0) {
       const blocked = await this.retakeAll(pending, stay);
       // Only now: whoever has retaken a hold so far has joined the roster before.
-      const members = new Set([this.process, ...(await look()).members]);
+      const others = (await look()).members.map((member) => member.split(',')[0]);
+      const members = new Set([this.settings.process, ...others]);
       pending = blocked.filter(({ hold, inTheWay }) => {
         const mayBeStale = (field: string): boolean =>
-          members.has(field.split(':')[0]!) ||
+          members.has(field.split(':')[0]) ||
           looksLikeTicket(field) ||
           field.replace(/:write$/, '') === hold.ticket;
-        if (!inTheWay.every(mayBeStale)) this.giveUp(hold);
+        if (hold.hadGap || !inTheWay.every(mayBeStale)) this.giveUp(hold);
         else if (isTrusted(hold)) return true;
         // It may have ended before those in its way began, so its release need not find it.
         else hold.expiresAt = Math.min(hold.expiresAt, real.now());
         return false;
       });
-    } while (pending.length > 0);
+    }
   }
 
-  forfeit(affects: Affects, reason: LockLostReason): void {
+  /** By default, a hold that was meant to outlast such a silence goes on by its own lease. */
+  onLapse(affects: Affects): void {
+    const { strict, lease } = this.settings;
     const holds = this.stored(affects);
+    const goesOn = (hold: Hold): boolean => !strict && (hold.longestLease > lease || hold.maxBlockTime > 0);
+    for (const hold of holds) hold.hadGap = true;
+    this.forfeit(
+      holds.filter((hold) => !goesOn(hold)),
+      'not-renewed',
+    );
+  }
+
+  /** Somebody may have come and gone before a hold was written again. Only the check before the retake would show it. */
+  onOpenedEarly(affects: Affects): void {
+    if (this.settings.strict) this.forfeit(this.stored(affects), 'removed');
+  }
+
+  private forfeit(holds: Hold[], reason: LockLostReason): void {
     // All first, as the listeners of one may look at another.
     for (const hold of holds) this.forfeited.set(hold, reason);
-    for (const hold of holds) if (hold.alive) hold.lose(reason);
+    for (const hold of holds) if (hold.leased) hold.lose(reason);
   }
 
   /** A hold that has ended hears of it from its release, or from the check of its remainder. */
   private giveUp(hold: Hold): void {
-    if (hold.alive) hold.lose('removed');
+    if (hold.leased) hold.lose('removed');
   }
 
   private stored(affects: Affects): Hold[] {
@@ -78,32 +104,77 @@ export class Recovery {
   }
 
   /** Gives those that found somebody in their way. */
-  private async retakeAll(retakes: Retake[], stay: object): Promise<Retake[]> {
+  private async retakeAll(retakes: Retake[], stay: Stay): Promise<Retake[]> {
     const blocked: Retake[] = [];
     for (let next = 0; next < retakes.length;) {
       const sent: Promise<void>[] = [];
       for (let permits = 0; permits < PERMITS_AT_ONCE && next < retakes.length;) {
         const retake = retakes[next++]!;
-        const { hold, released, inTheWay: stale } = retake;
-        permits += weightOf(hold.claim);
-        const note = (answer: RetakeAnswer): void => {
-          if (answer.type === 'answered') {
-            if (answer.inTheWay.length > 0) blocked.push({ ...retake, inTheWay: answer.inTheWay });
-            else this.written.set(hold, stay);
-          } else if (answer.error.fault === 'misuse') this.giveUp(hold);
-          else throw answer.error;
-        };
-        // First, as it takes in what the renewal thread has confirmed.
-        const lost = !hold.alive && hold.loss;
-        const lease = Math.ceil((released ? endOfRemainder(hold) : hold.furthestExpiry) - real.now());
-        if (lease > 0 && !lost && !this.forfeited.has(hold))
-          sent.push(this.retake(hold, lease, stale).then(note));
+        permits += weightOf(retake.hold.claim);
+        sent.push(
+          this.recover(retake, stay).then((inTheWay) => {
+            if (inTheWay.length > 0) blocked.push({ ...retake, inTheWay });
+          }),
+        );
       }
       // All first, or one that is still being resent could come after its hold's release.
       await Promise.allSettled(sent);
       await Promise.all(sent);
     }
     return blocked;
+  }
+
+  /** Gives the fields that are in the hold's way. */
+  private async recover(retake: Retake, stay: Stay): Promise<string[]> {
+    const { hold, inTheWay: stale } = retake;
+    if (!this.settings.strict && stale.length === 0 && !(await this.check(retake, stay))) return [];
+    const sentAt = real.now();
+    const lease = this.leaseOf(retake, stay);
+    if (lease <= 0) return [];
+    const answer = await this.retake(hold, lease, stale);
+    if (answer.type === 'failed') {
+      if (answer.error.fault !== 'misuse') throw answer.error;
+      this.giveUp(hold);
+      return [];
+    }
+    if (answer.inTheWay.length > 0) return answer.inTheWay;
+    this.written.set(hold, stay);
+    if (!this.settings.strict)
+      hold.reserved = { expiresAt: sentAt + lease, deadline: deadlineOf(sentAt, lease) };
+    return [];
+  }
+
+  /**
+   * Tells the holder if its lock is missing, as a client that takes no part may have had it. That takes a step of its
+   * own: the answer to a retake can get lost, and the next would find the lock. Says whether to write the hold again.
+   */
+  private async check(retake: Retake, stay: Stay): Promise<boolean> {
+    const { hold } = retake;
+    const { claim, keepUntil = 0 } = hold;
+    // Its work is over, and the answer to its release tells whether the lock was there.
+    if (!hold.leased && keepUntil <= real.now()) return false;
+    const lease = this.leaseOf(retake, stay);
+    if (lease <= 0) return false;
+    const build = ({ names, modes }: Layout): Operation =>
+      modes[claim.mode].update(names.lock(claim.key), claim.owner, String(lease), undefined);
+    const answer = await new Promise<UpdateAnswer>((resolve) =>
+      this.batcher.add(build, readUpdate, resolve, sizeOf(claim), KNOWN),
+    );
+    if (answer.type === 'failed' && answer.error.fault === 'transient') throw answer.error;
+    // A remainder that has run out meanwhile is missing for that reason.
+    if (answer.type !== 'held' && (hold.leased || keepUntil > real.now())) hold.interrupt('removed');
+    return true;
+  }
+
+  /** 0 or less for a hold that is not to be written. */
+  private leaseOf({ hold, released }: Retake, { settledAt }: Stay): number {
+    // First, as it takes in what the renewal thread has confirmed.
+    const { leased } = hold;
+    if (hold.lost || this.forfeited.has(hold)) return 0;
+    // A short lease may end while renewals are held back. Its holder is told then, but its work may go on.
+    const reserves = leased && hold.renewed && !this.settings.strict;
+    const reserve = reserves ? Math.min(settledAt + TIME_TO_RENEW, hold.limit) : 0;
+    return Math.ceil(Math.max(released ? endOfRemainder(hold) : hold.furthestExpiry, reserve) - real.now());
   }
 
   private retake(hold: Hold, lease: number, stale: string[]): Promise<RetakeAnswer> {
@@ -127,9 +198,9 @@ function endOfRemainder({ expiresAt, keepUntil }: Hold): number {
 
 /** Whether no conflicting hold can have been granted after this one. */
 function isTrusted(hold: Hold): boolean {
-  if (hold.alive) return true;
-  const { grantedAt, keepUntil, loss } = hold;
+  if (hold.leased) return !hold.hadGap;
+  const { grantedAt, keepUntil, lost } = hold;
   return (
-    !loss && keepUntil !== undefined && real.now() < deadlineOf(grantedAt, endOfRemainder(hold) - grantedAt)
+    !lost && keepUntil !== undefined && real.now() < deadlineOf(grantedAt, endOfRemainder(hold) - grantedAt)
   );
 }

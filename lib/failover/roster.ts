@@ -1,11 +1,21 @@
 import type { Redis } from 'ioredis';
+import { real } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Connection } from '../store/redis/connection/connection.js';
 import { within } from '../store/redis/connection/delay.js';
-import { closedFault, isPassing, isReply, replyFault, withoutArguments } from '../store/redis/faults.js';
-import { tagFor } from '../store/redis/key-slot.js';
+import {
+  closedFault,
+  isLoginFailure,
+  isPassing,
+  isRedirection,
+  isReply,
+  replyFault,
+  withoutArguments,
+} from '../store/redis/faults.js';
+import { rosterKey } from '../store/redis/key-names.js';
 import { SCRIPTS } from '../store/redis/scripts.js';
 import { StoreError } from '../store/store-error.js';
+import type { FailoverPolicy } from './policy.js';
 
 export type Closure = 'missing' | 'unrelated' | 'young' | 'members';
 
@@ -14,12 +24,17 @@ export interface RosterView {
   readonly identity: string;
   readonly state: 'open' | Closure;
   readonly opensIn: number;
-  readonly awaited: number;
+  /** The labels of the members that have yet to check in. */
+  readonly awaited: readonly string[];
   /** It changes if the process was dropped, and so added again. */
   readonly joinedAt: string;
   readonly replicas: number;
-  /** But for this process. */
+  /** But for this process, each as `<process>,<lease>,<label>`. */
   readonly members: readonly string[];
+  /** It differs for each identity, and for a roster that was lost and made again. */
+  readonly name: string;
+  /** When it was asked for. */
+  readonly sentAt: number;
   /** How long ago the identity was first seen. */
   readonly age: number;
   readonly run: string;
@@ -28,10 +43,10 @@ export interface RosterView {
   readonly slot: number;
 }
 
-export interface RosterSettings {
+export interface RosterSettings extends FailoverPolicy {
   readonly prefix: string;
   readonly process: string;
-  readonly lease: number;
+  readonly label: string;
   readonly storeTimeout: number;
 }
 
@@ -49,11 +64,40 @@ export interface Standing {
   readonly told?: { readonly slot: number; readonly opensIn: number };
 }
 
+interface Visit {
+  /** Without it the process only looks, though it does join. */
+  readonly standing?: Standing;
+  /** The roster that the process read last. Its members are written into any other. */
+  readonly last?: RosterView;
+  /** How many replicas are to have the roster as it is now. */
+  readonly replicas?: number;
+}
+
+/** The endpoint lacks something that the protection needs. Unlike other faults, this does not pass by itself. */
+export class Unsupported extends StoreError {
+  constructor(reason: string, cause?: unknown) {
+    super(`safeFailover cannot work here: ${reason}`, 'refused', false, cause);
+  }
+}
+
 type Action = 'check' | 'leave' | 'try';
-type Reply = [string, RosterView['state'], number, number, string, number, string[], number, string, string?];
+// prettier-ignore
+type Reply = [string, RosterView['state'], number, string[], string, number, string, number, string, string, string?];
 
 // WAIT holds up its connection.
 const LONGEST_WAIT = 500;
+// Whoever a roster listed this long ago has lapsed, or checked in on a later one. STALE_AFTER in the script.
+const LONGEST_MEMORY = 60_000;
+const LONGEST_LABEL = 64;
+// A refusal of the script, its key or a command in it. A proxy words its passing faults in any way it likes.
+const LACKING = /\b(UNFIT|NOPERM|WRONGTYPE|ACL)\b|unknown command|script/i;
+// Lasting, but the locks' own writes fail as well, and both come back together.
+const NO_WRITES = /\b(OOM|MISCONF)\b|killed/;
+
+/** How the roster names this process in the log lines of others. */
+export function labelOf(instanceName: string): string {
+  return `${instanceName.replace(/[^\w.-]/g, '_').slice(0, LONGEST_LABEL)}/${process.pid}`;
+}
 
 /** Talks to the masters' rosters. Each call rejects with a `StoreError`. */
 export class Rosters {
@@ -62,24 +106,24 @@ export class Rosters {
     readonly settings: RosterSettings,
   ) {}
 
-  /**
-   * Without a standing it only looks, though it does join.
-   * With `replicas`, it resolves only once that many have the roster as it is now.
-   */
-  checkIn(place: Place, standing?: Standing, replicas = 0): Promise<RosterView> {
+  /** Under a strict policy, it rejects if the replicas do not acknowledge. */
+  checkIn(place: Place, { standing, last, replicas = 0 }: Visit): Promise<RosterView> {
+    const { strict } = this.settings;
+    const sentAt = real.now();
+    const { identity, told } = standing ?? {};
+    const known = last && sentAt - last.sentAt < LONGEST_MEMORY ? last : undefined;
     return this.ask(place, async (node, slot) => {
-      const { identity, told } = standing ?? {};
-      // A roster in another slot knows nothing of the one before it.
-      const vouched = told && told.slot !== slot ? told.opensIn : undefined;
+      // A roster in another slot knows nothing of the one before it, and neither does one that was evicted or flushed.
+      const vouches = told && (told.slot !== slot || (told.opensIn === 0 && !strict));
       // Together, as WAIT covers only what was written through its own socket.
       const [reply, wait] = await Promise.allSettled([
-        this.run(node, slot, 'check', identity, vouched),
+        this.run(node, slot, 'check', identity, vouches ? told.opensIn : undefined, known),
         replicas > 0 && this.wait(node, replicas),
       ]);
       if (reply.status === 'rejected' && (isReply(reply.reason) || wait.status !== 'rejected'))
         throw reply.reason;
-      if (wait.status === 'rejected') throw wait.reason;
-      return viewOf((reply as PromiseFulfilledResult<unknown>).value, slot);
+      if (wait.status === 'rejected' && (strict || reply.status === 'rejected')) throw wait.reason;
+      return viewOf((reply as PromiseFulfilledResult<unknown>).value, slot, sentAt);
     });
   }
 
@@ -88,10 +132,13 @@ export class Rosters {
   }
 
   /** Tries all that a check-in needs, but for its writes. */
-  rehearse(place: Place): Promise<void> {
-    return this.ask(place, async (node, slot) => {
-      if (viewOf(await this.run(node, slot, 'try'), slot).replicas > 0) await this.wait(node, 0);
-    });
+  async rehearse(place: Place): Promise<void> {
+    await this.ask(place, (node, slot) => this.run(node, slot, 'try'));
+  }
+
+  /** Some keys of a proxy have not shown where they lead, so there may be shards that the roster does not cover. */
+  get mayHaveShards(): boolean {
+    return this.connection.endpoint.incomplete === true;
   }
 
   /** Whether the roster is still where the place says, by this connection's own map. */
@@ -116,10 +163,19 @@ export class Rosters {
     if (count < replicas) throw lack(`only ${count} of ${replicas} acknowledged that within ${timeout} ms`);
   }
 
-  private run(node: Redis, slot: number, action: Action, identity = '-', vouched?: number): Promise<unknown> {
-    const { prefix, process, lease } = this.settings;
-    const key = `redisson_lock_roster:${this.connection.clustered ? `{${tagFor(slot)}}` : ''}${prefix}`;
-    return node.call('eval', SCRIPTS.roster.source, 1, key, action, process, lease, identity, vouched ?? '');
+  private run(
+    node: Redis,
+    slot: number,
+    action: Action,
+    identity = '-',
+    vouched?: number,
+    known?: RosterView,
+  ): Promise<unknown> {
+    const { prefix, process, label, lease, strict, doubtfulPause, leastUptime } = this.settings;
+    const key = rosterKey(prefix, this.connection.clustered ? slot : this.connection.endpoint.rosterSlot);
+    const policy = [lease, strict ? 1 : 0, doubtfulPause, leastUptime];
+    const knowledge = [identity, vouched ?? '', known?.name ?? '', known?.members.join(' ') ?? ''];
+    return node.call('eval', SCRIPTS.roster.source, 1, key, action, process, label, ...policy, ...knowledge);
   }
 
   /** Over the socket that the locks use, and straight to the node: a redirection would lead to another master's identity. */
@@ -127,7 +183,9 @@ export class Rosters {
     const { connection, settings } = this;
     const { address, slot, spare } = place;
     if (connection.endpoint.servers.size > 1)
-      throw unfit('this endpoint spreads keys over several servers, and hides which of them has failed over');
+      throw new Unsupported(
+        'this endpoint spreads keys over several servers, and hides which of them has failed over',
+      );
     const node = connection.reaches(address) ? connection.nodeAt(address) : undefined;
     if (!node)
       throw connection.faultAt(slot) ?? new StoreError('not connected to Redis yet', 'transient', false);
@@ -142,6 +200,7 @@ export class Rosters {
       const fault = this.faultOf(error, place);
       const silent = error instanceof StoreError && error.outage;
       if (silent || fault.message.includes('READONLY')) connection.reset(slot);
+      else if (isRedirection(error) && !connection.clustered) connection.joinCluster();
       else connection.refreshSlots();
       throw fault;
     }
@@ -159,17 +218,14 @@ export class Rosters {
       return new StoreError(message, 'disagreement', false);
     }
     const cause = withoutArguments(error);
-    if (isPassing(text)) return replyFault(text, false, cause);
-    return unfit(/\bUNFIT (.*)/.exec(text)?.[1] ?? `Redis refused: ${text}`, cause);
+    if (isPassing(text) || isLoginFailure(error) || NO_WRITES.test(text) || !LACKING.test(text))
+      return replyFault(text, false, cause);
+    return new Unsupported(/\bUNFIT (.*)/.exec(text)?.[1] ?? `Redis refused: ${text}`, cause);
   }
 }
 
-function unfit(reason: string, cause?: unknown): StoreError {
-  return new StoreError(`safeFailover cannot work here: ${reason}`, 'refused', false, cause);
-}
-
-function viewOf(reply: unknown, slot: number): RosterView {
-  const [identity, state, opensIn, awaited, joinedAt, replicas, members, age, run, predecessor] =
+function viewOf(reply: unknown, slot: number, sentAt: number): RosterView {
+  const [identity, state, opensIn, awaited, joinedAt, replicas, members, age, run, name, predecessor] =
     reply as Reply;
   return {
     identity,
@@ -178,7 +234,9 @@ function viewOf(reply: unknown, slot: number): RosterView {
     awaited,
     joinedAt,
     replicas,
-    members,
+    members: members ? members.split(' ') : [],
+    name,
+    sentAt,
     age,
     run,
     predecessor: predecessor ?? undefined,

@@ -5,13 +5,13 @@ import type { Holds } from '../holding/holds.js';
 import type { Membership } from '../watchdog/membership.js';
 import type { Batcher } from '../store/redis/batcher.js';
 import type { Connection } from '../store/redis/connection/connection.js';
-import { after } from '../store/redis/connection/delay.js';
-import { type Guard, type Hindrance, OPEN, type Pass, type Stage } from '../store/redis/guard.js';
+import { after, pause } from '../store/redis/connection/delay.js';
+import { type Admission, type Guard, OPEN, type Stage, UNGUARDED } from '../store/redis/guard.js';
+import type { Pauses } from '../store/redis/reachability.js';
 import type { RedisStore } from '../store/redis/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import { seal } from './guarded-scripts.js';
 import { MandateBook, type Mandates } from './mandates.js';
-import { pauseError } from './pause.js';
 import { PauseLog } from './pause-log.js';
 import { Recovery } from './recovery.js';
 import { Rosters, type RosterSettings, type RosterView } from './roster.js';
@@ -19,10 +19,11 @@ import { Seat, type SeatContext } from './seat.js';
 import { placesOf, successions } from './shards.js';
 
 const SLOWEST_LOOK = 1000;
+// A shutdown waits no longer for Redis to confirm a leave. The request is on its way all the same.
+const LONGEST_LEAVE = 200;
 
 /** Keeps a seat on each master, and lets through what that seat allows. docs/safe-failover.md has the rules. */
-export class SafeFailover implements Guard, Membership, SeatContext {
-  readonly lookInterval: number;
+export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
   readonly rosters: Rosters;
   era = 0;
   private readonly batcher: Batcher;
@@ -47,29 +48,45 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     log: Log,
     toThread: (mandates: Mandates) => void,
   ) {
-    // Well within the third of a lease for which a deposed master may be used.
-    this.lookInterval = Math.min(settings.lease / 6, SLOWEST_LOOK);
     const batcher = (this.batcher = store.link);
     const connection = (this.connection = batcher.connection);
     this.rosters = new Rosters(connection, { ...settings, prefix: batcher.layout.names.prefix });
-    this.recovery = new Recovery(holds, batcher, settings.process);
+    this.recovery = new Recovery(holds, batcher, this.rosters.settings);
     this.mandates = new MandateBook(this.rosters.settings, toThread);
     this.pauseLog = new PauseLog(log);
     store.guardBy(this);
+    store.reach.pauses = this;
     connection.listen({ onReady: () => this.checkAll(), onMoved: () => this.layOut() });
   }
 
-  get pause(): string | undefined {
-    const closed = this.seats.map((seat) => seat.closed).find(Boolean);
-    return closed && pauseError(closed).message;
+  /** Well within the third of a lease for which a deposed master may be used. */
+  get lookInterval(): number | undefined {
+    const unprotected = this.seats.length > 0 && this.seats.every(({ obstacle }) => obstacle);
+    return unprotected ? undefined : Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
   }
 
-  admit(slot: number, stage: Stage, redirected: boolean): Pass | Hindrance {
+  get pause(): string | undefined {
+    return this.seats.find(({ closed }) => closed)?.pauseError?.message;
+  }
+
+  get obstacle(): string | undefined {
+    return this.seats.find(({ obstacle }) => obstacle)?.obstacle;
+  }
+
+  outageAt(slot?: number): StoreError | undefined {
+    const seat =
+      slot === undefined ? this.seats.find(({ closed }) => closed?.short === false) : this.bySlot[slot];
+    const error = seat?.checkedIn ? seat.pauseError : undefined;
+    return error?.outage ? error : undefined;
+  }
+
+  admit(slot: number, stage: Stage, redirected: boolean): Admission {
     this.layOut();
     this.enforce(real.now());
     const seat = this.bySlot[slot];
     if (!seat)
       return { type: 'wait', error: () => new StoreError('no master has its slot', 'transient', false) };
+    if (seat.obstacle) return UNGUARDED;
     if (seat.stage < stage) return seat.hindrance(stage);
     const { term } = seat;
     const welcome = redirected ? this.seats.filter((other) => other.stage >= stage) : [seat];
@@ -81,6 +98,9 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   }
 
   onOtherMaster(slot: number): void {
+    const { connection } = this;
+    // Behind a proxy it may be a shard that the probe has not met, which only another probe can tell.
+    if (!connection.clustered && !connection.endpoint.mixesKeys) connection.reset(slot);
     this.layOut();
     this.bySlot[slot]?.checkSoon();
   }
@@ -91,9 +111,11 @@ export class SafeFailover implements Guard, Membership, SeatContext {
   }
 
   async leave(): Promise<void> {
-    const seats = this.seats.filter(({ stay }) => stay);
+    // Also a seat whose first look is still under way, as that joins.
+    const seats = this.seats.filter(({ obstacle }) => !obstacle);
     this.close();
-    await Promise.allSettled(seats.map(({ place }) => this.rosters.leave(place)));
+    const left = Promise.allSettled(seats.map(({ place }) => this.rosters.leave(place)));
+    await Promise.race([left, pause(LONGEST_LEAVE)]);
   }
 
   close(): void {
@@ -106,8 +128,12 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     return this.recovery.run(this.keysOf(seat), seat.stay!, look);
   }
 
-  forfeit(seat: Seat, reason: LockLostReason): void {
-    this.recovery.forfeit(this.keysOf(seat), reason);
+  onLapse(seat: Seat): void {
+    this.recovery.onLapse(this.keysOf(seat));
+  }
+
+  onOpenedEarly(seat: Seat): void {
+    this.recovery.onOpenedEarly(this.keysOf(seat));
   }
 
   verify(seat: Seat): void {
@@ -127,18 +153,29 @@ export class SafeFailover implements Guard, Membership, SeatContext {
     this.nextLapse = Math.min(...seats.map(({ lapsesAt }) => lapsesAt));
     real.clearTimeout(this.timer);
     if (this.closed) return;
-    const settling = seats.map(({ stay }) => stay?.settledAt ?? 0).filter((at) => at > time);
+    const settling = seats
+      .flatMap(({ stay }) => (stay ? [stay.settledAt, stay.doubtedUntil] : []))
+      .filter((at) => at > time);
     this.timer = after(Math.min(this.nextLapse, ...settling) - time, () => {
       this.enforce(real.now());
       this.onChange();
     });
-    const standings = seats.map((seat) => [seat.place.slot, seat.stage, seat.hindrance(OPEN).type]).join();
+    const standings = seats
+      .map((seat) => [
+        seat.place.slot,
+        seat.stage,
+        seat.hindrance(OPEN).type,
+        seat.closed?.short,
+        seat.obstacle,
+      ])
+      .join();
     // Not in the midst of a lapse, or of a batch's own sending.
     if (standings !== this.standings) void Promise.resolve().then(() => this.onNewStandings());
     this.standings = standings;
   }
 
   private onNewStandings(): void {
+    this.store.guardBy(this);
     this.store.wake();
     for (const seat of this.seats) this.pauseLog.note(seat);
   }

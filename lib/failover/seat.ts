@@ -1,11 +1,10 @@
 import { real } from '../common/clock.js';
-import type { LockLostReason } from '../common/errors.js';
 import { after } from '../store/redis/connection/delay.js';
 import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from '../store/redis/guard.js';
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { type Closed, pauseError } from './pause.js';
-import type { Place, Rosters, RosterView, Standing } from './roster.js';
+import { type Place, type Rosters, type RosterView, type Standing, Unsupported } from './roster.js';
 
 /** What a seat does to the holds on its master. */
 export interface SeatContext {
@@ -13,7 +12,9 @@ export interface SeatContext {
   /** The latest term of any seat. */
   era: number;
   recover(seat: Seat, look: () => Promise<RosterView>): Promise<void>;
-  forfeit(seat: Seat, reason: LockLostReason): void;
+  onLapse(seat: Seat): void;
+  /** Grants have opened before its recovery was over. */
+  onOpenedEarly(seat: Seat): void;
   verify(seat: Seat): void;
   /** Its stage, term or time of lapse may be another. */
   onChange(): void;
@@ -26,8 +27,14 @@ interface Stay {
   readonly run: string;
   /** By then, nobody uses a master that was deposed before this one. */
   readonly settledAt: number;
-  /** It does not follow on the one before, so it may be a deposed master that this process had never met. */
-  readonly suspect: boolean;
+  /** No lock is taken until then: it did not replicate from the master before, so it may have been deposed by that one. */
+  readonly doubtedUntil: number;
+  /** What `doubtedUntil` will be on a next master that did not replicate from this one. */
+  readonly olderGoneAt: number;
+  /** It is the process's first master and was never promoted, so nothing points to an older one. */
+  readonly original: boolean;
+  /** When the process learned that grants are closed. */
+  closedAt: number;
   step: 'met' | 'recovering' | 'recovered' | 'checked-in';
   /** What it has said last, and when. */
   view: RosterView;
@@ -41,6 +48,10 @@ const FASTEST_POLL = 50;
 const SLOWEST_POLL = 500;
 // Every member reads the whole roster, so many must ask less often.
 const POLL_PER_MEMBER = 2;
+const CHECK_IN_PER_MEMBER = 10;
+const LONGEST_SHORT_PAUSE = 3000;
+// An operator may grant the permission that was missing.
+const UNSUPPORTED_POLL = 30_000;
 
 const passing = (message: string): StoreError => new StoreError(message, 'transient', false);
 
@@ -60,15 +71,23 @@ export class Seat {
   joinedAt: string | undefined;
   /** Why the latest check-in failed, if it did. */
   fault: StoreError | undefined;
+  /** Why locks go without the protection here, if they do. Never set under a strict policy. */
+  obstacle: string | undefined;
+  /** The roster that it has read last, on any master. */
+  private last: RosterView | undefined;
+  /** The identity and the entry for which it has sent `WAIT`. */
+  private waitedFor: string | undefined;
   private activity: 'resting' | 'checking' | 'overdue' | 'closed' = 'resting';
   private timer: NodeJS.Timeout | undefined;
   private readonly lease: number;
+  private readonly strict: boolean;
 
   constructor(
     private readonly context: SeatContext,
     public place: Place,
   ) {
     this.lease = context.rosters.settings.lease;
+    this.strict = context.rosters.settings.strict;
     // A new master of a Cluster comes with holds that have migrated there.
     this.lapsesAt = real.now() + this.lease;
   }
@@ -78,8 +97,8 @@ export class Seat {
     if (!stay) return ANY;
     if (stay.step === 'met' || stay.step === 'recovering') return KNOWN;
     if (this.checkedIn && !this.closed) return OPEN;
-    const open = stay.view.state === 'open' && !stay.suspect;
-    return open || real.now() >= stay.settledAt ? SETTLED : RECOVERED;
+    const settledAt = stay.view.state === 'open' ? stay.doubtedUntil : stay.settledAt;
+    return real.now() >= settledAt ? SETTLED : RECOVERED;
   }
 
   /** On the present identity, and not lapsed since. */
@@ -90,21 +109,28 @@ export class Seat {
   /** Why grants are closed, as far as the master has said. */
   get closed(): Closed | undefined {
     if (!this.stay) return undefined;
-    const { view, viewedAt, suspect, settledAt } = this.stay;
-    const { state, awaited, opensIn } = view;
-    if (state !== 'open') return { state, awaited, until: viewedAt + opensIn };
-    return suspect && real.now() < settledAt ? { state: 'unrelated', awaited, until: settledAt } : undefined;
+    const { view, viewedAt, doubtedUntil, closedAt } = this.stay;
+    const open = view.state === 'open';
+    // Checked first, as every grant comes by here.
+    if (open && (doubtedUntil === 0 || real.now() >= doubtedUntil)) return undefined;
+    const { awaited } = view;
+    const until = Math.max(open ? 0 : viewedAt + view.opensIn, doubtedUntil);
+    // A wait for members can end at any moment.
+    const soonest = Math.max(!open && awaited.length > 0 ? doubtedUntil : until, real.now());
+    const short = soonest < closedAt + Math.min(LONGEST_SHORT_PAUSE, this.lease / 3);
+    return { state: open ? 'unrelated' : view.state, awaited, until, short };
   }
 
-  /** Grants fail at once where a moment's wait would change nothing. */
+  get pauseError(): StoreError | undefined {
+    const { closed } = this;
+    return closed && pauseError(closed, this.strict);
+  }
+
+  /** Grants fail at once where a moment's wait would change nothing, and their callers decide whether to ask again. */
   hindrance(stage: Stage): Hindrance {
     const lasting = this.fault ? this.fault.fault !== 'transient' : this.checkedIn;
-    const error = (): StoreError => {
-      const { fault, closed } = this;
-      return (
-        fault ?? (closed ? pauseError(closed) : passing('safeFailover has yet to check in on this master'))
-      );
-    };
+    const error = (): StoreError =>
+      this.fault ?? this.pauseError ?? StoreError.timedOut(this.context.rosters.settings.storeTimeout);
     return { type: lasting && stage === OPEN ? 'fail' : 'wait', error };
   }
 
@@ -121,11 +147,11 @@ export class Seat {
 
   lapse(): void {
     // It needs the replicas' word again, as a stale master may still have the entry that another has dropped.
-    this.joinedAt = undefined;
+    this.joinedAt = this.waitedFor = undefined;
     this.term = ++this.context.era;
     this.lapsesAt = real.now() + this.lease;
     this.context.onChange();
-    this.context.forfeit(this, 'not-renewed');
+    this.context.onLapse(this);
   }
 
   close(): void {
@@ -144,51 +170,68 @@ export class Seat {
     const activity = this.activity as Seat['activity'];
     if (activity === 'closed') return;
     this.activity = 'resting';
-    const rest = activity === 'overdue' && !this.fault ? 0 : this.restAfter(real.now() - startedAt);
+    if (this.fault instanceof Unsupported && !this.strict) this.goWithout(this.fault.message);
+    const rest =
+      activity === 'overdue' && (!this.fault || this.obstacle) ? 0 : this.restAfter(real.now() - startedAt);
     this.timer = after(rest, () => this.checkSoon());
     this.context.onChange();
   }
 
+  /** Lets the locks of this master work as they do with the protection off, until a check-in succeeds. */
+  private goWithout(obstacle: string): void {
+    this.obstacle = obstacle;
+    this.stay = this.joinedAt = undefined;
+    this.lapsesAt = Infinity;
+  }
+
   private restAfter(elapsed: number): number {
     const { fault, stay, lease } = this;
+    if (fault instanceof Unsupported && this.obstacle) return UNSUPPORTED_POLL;
     if (fault) return Math.min(fault.fault === 'transient' ? RETRY_DELAY : SLOWEST_POLL, lease / 10);
-    const beat = Math.max(lease / 3 - elapsed, 0);
     const { state, opensIn, members } = stay!.view;
+    const { checkInInterval } = this.context.rosters.settings;
+    const interval = Math.min(Math.max(checkInInterval, members.length * CHECK_IN_PER_MEMBER), lease / 3);
+    const beat = Math.max(interval - elapsed, 0);
     if (state === 'open') return beat;
-    const wanted = state === 'members' ? members.length * POLL_PER_MEMBER : opensIn;
+    const wanted =
+      stay!.view.awaited.length > 0 || state === 'members' ? members.length * POLL_PER_MEMBER : opensIn;
     return Math.min(Math.max(wanted, FASTEST_POLL), SLOWEST_POLL, beat);
   }
 
   private async check(): Promise<void> {
-    const { rosters } = this.context;
+    if (!this.stay && !this.strict && this.context.rosters.mayHaveShards)
+      throw new Unsupported('this endpoint may spread keys over several servers, and not all of them answer');
     for (;;) {
-      const { place, stay } = this;
+      const { stay } = this;
       const standing = stay && this.stage >= RECOVERED ? standingOf(stay) : undefined;
-      const sentAt = real.now();
-      const first = this.heard(await rosters.checkIn(place, standing));
+      const first = await this.visit(standing);
+      const entry = `${first.identity} ${first.joinedAt}`;
       const unconfirmed = first.identity === standing?.identity && first.joinedAt !== this.joinedAt;
-      const view =
-        unconfirmed && first.replicas > 0
-          ? this.heard(await rosters.checkIn(place, standing, first.replicas))
-          : first;
-      if (view.identity === standing?.identity) return this.onCheckedIn(stay!, view, sentAt);
+      // By default only once, as a proxy may close the connection on every WAIT.
+      const waits = unconfirmed && first.replicas > 0 && (this.strict || entry !== this.waitedFor);
+      if (waits) this.waitedFor = entry;
+      const view = waits ? await this.visit(standing, first.replicas) : first;
+      if (view.identity === standing?.identity) return this.onCheckedIn(stay!, view, first.sentAt);
       await this.recoverOn(view.identity === stay?.identity ? stay : this.arriveAt(view), view);
     }
   }
 
-  private heard(view: RosterView): RosterView {
+  private async visit(standing?: Standing, replicas?: number): Promise<RosterView> {
+    const view = await this.context.rosters.checkIn(this.place, { standing, replicas, last: this.last });
     if (this.activity === 'closed') throw passing('safeFailover has left this master');
     if (this.fault?.outage) this.fault = undefined;
+    this.last = view;
     this.context.onAnswered(this);
     return view;
   }
 
   private onCheckedIn(stay: Stay, view: RosterView, sentAt: number): void {
     const deadline = deadlineOf(sentAt, this.lease);
-    if (real.now() >= deadline)
-      throw passing("a check-in of safeFailover took longer than the option's lease");
+    if (real.now() >= deadline) throw passing('a check-in of safeFailover took longer than its lease');
     this.lapsesAt = this.joinedAt ? Math.max(this.lapsesAt, deadline) : deadline;
     this.joinedAt = view.joinedAt;
+    this.obstacle = undefined;
+    if (!this.closed) stay.closedAt = real.now();
     Object.assign(stay, { step: 'checked-in', view, viewedAt: real.now() });
     if (view.state !== 'open' || stay.verified) return;
     stay.verified = true;
@@ -198,7 +241,7 @@ export class Seat {
 
   private async recoverOn(stay: Stay, { state }: RosterView): Promise<void> {
     const look = async (): Promise<RosterView> => {
-      const view = this.heard(await this.context.rosters.checkIn(this.place));
+      const view = await this.visit();
       if (view.identity === stay.identity && view.state !== 'open') return view;
       throw passing('the master changed, or opened, while safeFailover was taking locks again');
     };
@@ -206,8 +249,7 @@ export class Seat {
       stay.step = 'recovering';
       await this.context.recover(this, look);
     } else if (stay.step === 'recovering') {
-      // Somebody may have come and gone before a hold was written again, and nothing would show it.
-      this.context.forfeit(this, 'removed');
+      this.context.onOpenedEarly(this);
     }
     stay.step = 'recovered';
     this.context.onChange();
@@ -222,21 +264,29 @@ export class Seat {
       this.context.rosters.turnAway(this.place);
       throw passing('this master has been replaced, though it still answers');
     }
-    const suspect =
-      before !== undefined && (predecessor ? predecessor !== before.identity : run !== before.run);
-    // The third counts from the first process's arrival, unless this may be the deposed master itself.
-    const settledAt = time + lease / 3 - (suspect ? 0 : age);
-    const stay = (this.stay = {
+    const follows = !before || (predecessor ? predecessor === before.identity : run === before.run);
+    // The third counts from the first arrival of any process.
+    const olderGoneAt = time + lease / 3 - age;
+    const doubtedUntil = follows ? 0 : this.endOfDoubt(before, view);
+    const stay: Stay = (this.stay = {
       identity,
       run,
-      settledAt,
-      suspect,
+      settledAt: Math.max(olderGoneAt, doubtedUntil),
+      doubtedUntil,
+      olderGoneAt,
+      original: !predecessor && (!before || (follows && before.original)),
+      closedAt: time,
       step: 'met',
       view,
       viewedAt: time,
-    } as Stay);
+    });
     this.term = ++this.context.era;
     this.context.onChange();
     return stay;
+  }
+
+  private endOfDoubt(before: Stay, { state }: RosterView): number {
+    if (this.strict) return real.now() + this.lease / 3;
+    return before.original && state !== 'open' ? 0 : before.olderGoneAt;
   }
 }

@@ -1,6 +1,6 @@
 import { real } from '../common/clock.js';
 import { loadTime, storeTime } from '../common/shared-time.js';
-import type { Guard, Hindrance, Pass } from '../store/redis/guard.js';
+import { type Admission, type Guard, type Hindrance, UNGUARDED } from '../store/redis/guard.js';
 import type { RedisStore } from '../store/redis/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
@@ -26,7 +26,7 @@ const NO_MANDATE: Hindrance = {
 const lapseOf = ({ times }: Mandate): number =>
   Math.max(loadTime(times, LAPSES_AT), loadTime(times, KEPT_UNTIL));
 
-/** In the renewal thread: keeps the membership, and lets renewals go only where the main thread has recovered. */
+/** In the renewal thread: keeps the membership, and under a strict policy lets renewals go only where the main thread has recovered. */
 export class StandIn implements Guard {
   readonly lookInterval = undefined;
   private readonly rosters: Rosters;
@@ -46,7 +46,9 @@ export class StandIn implements Guard {
     this.store.wake();
   }
 
-  admit(): Pass | Hindrance {
+  admit(): Admission {
+    // Blocked work cannot heed its signal, so its lock is renewed on any master that has it.
+    if (!this.mandates.settings.strict) return UNGUARDED;
     const time = this.main.now();
     const identities = this.mandates.list
       .filter((mandate) => time >= loadTime(mandate.times, RENEWS_FROM) && time < lapseOf(mandate))
@@ -75,7 +77,7 @@ export class StandIn implements Guard {
   private async checkIn(mandate: Mandate, sentAt: number): Promise<void> {
     const { place, identity, joinedAt, times } = mandate;
     this.checking.add(mandate);
-    const view = await this.rosters.checkIn(place, { identity }).catch(() => undefined);
+    const view = await this.rosters.checkIn(place, { standing: { identity } }).catch(() => undefined);
     this.checking.delete(mandate);
     // A membership that has lapsed stays lapsed, whether or not the main thread has looked.
     if (view?.identity === identity && view.joinedAt === joinedAt && this.main.now() < lapseOf(mandate))

@@ -1,5 +1,6 @@
 import { messageOf } from '../common/errors.js';
 import type { RedisStore } from '../store/redis/redis-store.js';
+import { policyFor } from './policy.js';
 import { Rosters } from './roster.js';
 import { placesOf } from './shards.js';
 
@@ -8,7 +9,8 @@ export async function safeFailoverObstacle(store: RedisStore): Promise<string | 
   // Waits for the connection.
   await store.directory.inspect('safeFailover').catch(() => {});
   const { connection, layout, timeout } = store.link;
-  const settings = { prefix: layout.names.prefix, process: '', lease: 0, storeTimeout: timeout };
+  const { prefix } = layout.names;
+  const settings = { ...policyFor(undefined, 0), prefix, process: '', label: '', storeTimeout: timeout };
   const rosters = new Rosters(connection, settings);
   try {
     const shards = placesOf(connection.slotOwners);

@@ -20,7 +20,13 @@ export class LockHealthIndicator {
       await probe(engine);
       const { holds, calls } = engine;
       const paused = holds.membership?.pause;
-      return indicator.up({ heldKeys: holds.keyCount, waiters: calls.size, ...(paused && { paused }) });
+      const safeFailover = holds.membership ? (holds.membership.obstacle ?? 'on') : 'off';
+      return indicator.up({
+        heldKeys: holds.keyCount,
+        waiters: calls.size,
+        safeFailover,
+        ...(paused && { paused }),
+      });
     } catch (error) {
       return indicator.down({ message: messageOf(error) });
     }

@@ -11,6 +11,8 @@ export class Pause extends Error {
   constructor(
     message: string,
     readonly retryIn: number,
+    /** Every call waits through it, whatever its `waitTime`. */
+    readonly short: boolean,
   ) {
     super(message);
   }
@@ -53,6 +55,10 @@ export class StoreError extends Error {
 
   static otherPermits(permits: number): StoreError {
     return new StoreError(`its holders took it with permits: ${permits}`, 'misuse', false);
+  }
+
+  get isShortPause(): boolean {
+    return this.cause instanceof Pause && this.cause.short;
   }
 
   /** What a caller gets. */

@@ -66,7 +66,8 @@ export class Redemption extends GrantWait<Redeemer> {
   }
 
   protected onDeadline(): void {
-    if (this.state !== 'asking') this.fail(this.failure!.toLockError(this.key));
+    if (this.state !== 'asking' && !this.failure!.isShortPause)
+      this.fail(this.failure!.toLockError(this.key));
   }
 
   /** Safe to do again: a key that the new owner has already is granted again. */

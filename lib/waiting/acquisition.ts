@@ -13,6 +13,7 @@ import type { StoreError } from '../store/store-error.js';
 import { GrantWait, type Taker } from './grant-wait.js';
 import type { Line, Waiter } from './line.js';
 import type { Lines } from './lines.js';
+import { RETRY_DELAY } from './wait.js';
 
 export interface Acquirer extends Taker {
   /** Whether to pass this grant over and ask once more, even after the deadline. */
@@ -122,7 +123,9 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
 
   private retry(error: StoreError): void {
     if (this.failIfFinal(error)) return;
-    this.watchDeadline();
+    this.overtime = false;
+    // Past its deadline it is waiting through a short pause.
+    this.watchDeadline(this.expired ? this.wheel.now() + RETRY_DELAY : undefined);
     this.line.onFailure(this);
   }
 
@@ -149,7 +152,8 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
   protected onDeadline(): void {
     if (this.overtime) return this.giveUp(this.heldHere);
     if (this.state === 'asking') return;
-    if (this.line.failure) this.fail(this.line.failure.toLockError(this.key));
+    const { failure } = this.line;
+    if (failure && !failure.isShortPause) this.fail(failure.toLockError(this.key));
     else this.try();
   }
 

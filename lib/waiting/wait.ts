@@ -80,7 +80,7 @@ export abstract class Wait<C extends Caller = Caller> implements Timed {
 
   /** Fails, unless another try may help and there is time for one. Says whether it did. */
   protected failIfFinal(error: StoreError): boolean {
-    const final = error.fault !== 'transient' || this.expired;
+    const final = error.fault !== 'transient' || (this.expired && !error.isShortPause);
     if (final) this.fail(error.toLockError(this.key));
     return final;
   }

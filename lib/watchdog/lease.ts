@@ -59,6 +59,13 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   /** Set only by a request that may have run unanswered: how far that has taken the expiry. */
   declare private unconfirmedExpiry?: number;
 
+  /** Set only by a recovery: what the new master keeps, though the holder may not rely on it. */
+  declare reserved?: Expiry;
+  /** Set only once its lease or its membership has had a gap. Others may have had the key since, so it displaces nobody. */
+  declare hadGap?: true;
+  /** The longest lease that the store has confirmed. */
+  longestLease: number;
+
   constructor(
     protected readonly context: W,
     sentAt: number,
@@ -67,6 +74,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     public watchdogTimeout: number,
   ) {
     this.expiresAt = sentAt + lease;
+    this.longestLease = lease;
     this.deadline = deadlineOf(sentAt, lease);
     this.renewAt = renewalAfter(sentAt, watchdogTimeout);
   }
@@ -74,7 +82,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   /** No renewal reaches past this time. */
   abstract get limit(): number;
   /** 0 while no open level wants a cover. */
-  protected abstract get maxBlockTime(): number;
+  abstract get maxBlockTime(): number;
   protected abstract send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void;
   protected abstract onRenewalFailed(error: StoreError): void;
   /** `isNews`: the holder has yet to be told. */
@@ -90,9 +98,9 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     // The clock first, or the news might be older than the time against which it is held.
     const time = this.context.wheel.now();
     const news = this.ended ? undefined : this.cover?.news();
-    if (news === 'removed') this.lose('removed');
+    if (news === 'removed') this.onMissedByCover();
     else if (news) this.adopt(news);
-    if (!this.ended && time >= this.deadline) this.lose(this.reasonForDeadline());
+    if (!this.ended && time >= this.deadline) this.onDeadline(time);
     const loss = this.ended ? undefined : this.context.membership?.lossOf(this, time);
     if (loss) this.lose(loss);
     return !this.ended;
@@ -211,7 +219,24 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     return this.state === 'held' && (this.renewers > 0 || this.doubts > 0);
   }
 
+  /** The thread may have met a new master, where a recovery can yet write the hold again. */
+  private onMissedByCover(): void {
+    if (this.loss) return;
+    this.interrupt('removed');
+    this.verify();
+  }
+
+  private onDeadline(time: number): void {
+    const { reserved } = this;
+    const reason = this.reasonForDeadline();
+    if (reason !== 'not-renewed' || !reserved || time >= reserved.deadline) return this.lose(reason);
+    this.adopt(reserved);
+    this.hadGap = true;
+    this.interrupt(reason);
+  }
+
   private confirm(sentAt: number, lease: number): void {
+    this.longestLease = Math.max(this.longestLease, lease);
     this.adopt({ expiresAt: sentAt + lease, deadline: deadlineOf(sentAt, lease) });
     this.instructCover();
   }

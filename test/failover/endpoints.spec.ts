@@ -31,7 +31,7 @@ describe('the option', () => {
     expect(await until(() => server.admin.hget(`redisson_lock_roster:${keyPrefix}`, 'lease'))).toBe(lease);
   });
 
-  it.each([false, 'false', '0', undefined])('is off with %j', async (safeFailover) => {
+  it.each([false, 'false', '0'])('is off with %j', async (safeFailover) => {
     await (await startLocks({ redis: server.url, safeFailover })).withLock('a', () => {}, { waitTime: 0 });
     expect(await server.admin.exists(ROSTER)).toBe(0);
   });
@@ -150,7 +150,9 @@ it('the roster is stored as the manual says', async () => {
   const { locks } = await startMember(server.url, [server]);
   const id = /master_replid:(\w{16})/.exec(await server.admin.info('replication'))![1];
   expect(await server.admin.hgetall(ROSTER)).toEqual({
-    [`@${(await locks.acquire('a')).owner.split(':')[0]}`]: expect.stringMatching(`^${id} \\d{13} \\d{13}$`),
+    [`@${(await locks.acquire('a')).owner.split(':')[0]}`]: expect.stringMatching(
+      `^${id} \\d{13} \\d{13} - \\S+/${process.pid}$`,
+    ),
     id,
     run: /run_id:(\w{16})/.exec(await server.admin.info('server'))![1],
     since: expect.stringMatching(/^\d{13}$/),

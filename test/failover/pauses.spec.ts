@@ -9,6 +9,7 @@ import { describeWithBinary, sharedServer, stopAfterTest, timed } from '../suppo
 import {
   changeIdentity,
   GRACE,
+  membersOf,
   ROSTER,
   skipPause,
   startMember,
@@ -18,8 +19,6 @@ import {
   untilGranting,
   untilState,
 } from './support.js';
-
-const membersOf = async ({ admin }) => (await admin.hkeys(ROSTER)).filter((field) => field.startsWith('@'));
 
 describe('on a server that is used for the first time', () => {
   const server = sharedServer();
@@ -115,7 +114,7 @@ describeWithBinary('after a failover', () => {
     const held = await Promise.all(MODES.map(({ mode, hold }) => holder.acquire(mode, hold)));
     proxy.refuse();
     await promote();
-    const { locks: other } = await startReplicaApp({ redis: address.url });
+    const { locks: other } = await startReplicaApp({ redis: address.url, safeFailover: false });
     const taken = await Promise.all(MODES.map(({ mode, rival }) => other.acquire(mode, rival)));
     proxy.restore();
     for (const lock of held) expect((await aborted(lock.signal)).reason).toBe('removed');

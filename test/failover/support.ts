@@ -36,6 +36,11 @@ export async function startMember(redis, masters: any[], settings: Settings = {}
   return started;
 }
 
+/** An application with no option, once it grants locks. */
+export function startDefault(redis, masters: any[], settings: Settings = {}) {
+  return startMember(redis, masters, { safeFailover: undefined, ...settings });
+}
+
 /** A holder behind a proxy and a rival, on a master whose replica can be cut off and promoted. */
 export async function startPairOn(server, masters: any[], settings: Settings = {}) {
   const proxy = await stopAfterTest(startProxy(server));
@@ -69,6 +74,9 @@ export async function untilOld({ admin }, grace = GRACE) {
   const uptime = Number(/uptime_in_seconds:(\d+)/.exec(await admin.info('server'))![1]);
   await sleep(Math.max(grace - (uptime - 1) * 1000, 0));
 }
+
+export const membersOf = async ({ admin }) =>
+  (await admin.hkeys(ROSTER)).filter((field) => field.startsWith('@'));
 
 export const stateOf = ({ admin }) => admin.hget(ROSTER, 'state');
 

@@ -1,5 +1,16 @@
 import { Test } from '@nestjs/testing';
+import { DEFAULT_TIMES } from '../../lib/failover/policy.js';
 import { DistributedLockModule, type DistributedLockModuleOptions, LockService } from '../../lib/index.js';
+
+// A new server's first pause would cost nearly every test 2 s, so it counts as an old one. See `withRealUptimes`.
+const { leastUptime } = DEFAULT_TIMES;
+DEFAULT_TIMES.leastUptime = -1000;
+
+/** For the specs of failovers and pauses: a server that has just started counts as such. */
+export function withRealUptimes() {
+  beforeAll(() => void (DEFAULT_TIMES.leastUptime = leastUptime));
+  afterAll(() => void (DEFAULT_TIMES.leastUptime = -1000));
+}
 
 const running: { close(): Promise<void> }[] = [];
 

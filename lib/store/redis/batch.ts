@@ -205,16 +205,18 @@ export class Batch implements Command, Timed {
     const admission = guard.admit(this.slot, this.stage, this.fault !== undefined);
     // A lapse that the guard has found runs listeners, which may close the store.
     if (this.settled) return false;
-    if (admission.type === 'pass') {
-      this.pass = admission;
-    } else if (admission.type === 'wait') {
+    if (admission.type === 'pass' || admission.type === 'unguarded') {
+      this.pass = admission.type === 'pass' ? admission : undefined;
+      return true;
+    }
+    if (admission.type === 'wait') {
       this.hindrance = admission;
       this.carrier.park(this);
     } else {
       const fault = admission.error();
       void Promise.resolve().then(() => this.fail(fault));
     }
-    return admission.type === 'pass';
+    return false;
   }
 
   private timeOut(): void {

@@ -46,7 +46,7 @@ export class Batcher implements Carrier {
       },
       onFault: (fault) => {
         outages.failed(CONNECTED, fault);
-        if (fault.fault === 'refused') for (const batch of this.parked) batch.fail(fault);
+        if (fault.fault !== 'transient') for (const batch of this.parked) batch.fail(fault);
       },
     });
   }
@@ -134,7 +134,7 @@ export class Batcher implements Carrier {
 
   park(batch: Batch): void {
     const fault = this.closed ?? this.connection.faultAt(batch.slot);
-    if (fault?.fault === 'refused') return void Promise.resolve().then(() => batch.fail(fault));
+    if (fault && fault.fault !== 'transient') return void Promise.resolve().then(() => batch.fail(fault));
     this.parked.add(batch);
     this.connection.open();
   }

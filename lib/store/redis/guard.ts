@@ -19,6 +19,11 @@ export interface Pass {
   valid(): boolean;
 }
 
+/** Sends the script as it is. */
+export const UNGUARDED = { type: 'unguarded' } as const;
+
+export type Admission = Pass | Hindrance | typeof UNGUARDED;
+
 /** `wait`: the guard wakes the store when that may have changed. */
 export interface Hindrance {
   readonly type: 'wait' | 'fail';
@@ -30,7 +35,7 @@ export interface Guard {
   /** How often to look for a new master, whether or not locks are held. */
   readonly lookInterval: number | undefined;
   /** `redirected`: it may end up on any master of a Cluster. */
-  admit(slot: number, stage: Stage, redirected: boolean): Pass | Hindrance;
+  admit(slot: number, stage: Stage, redirected: boolean): Admission;
   /** A script has met another master than its pass named. */
   onOtherMaster(slot: number): void;
 }

@@ -58,6 +58,11 @@ export class KeyNames {
   }
 }
 
+/** The roster of a master. On a Cluster that is in one of its slots. */
+export function rosterKey(prefix: string, slot: number | undefined): string {
+  return `redisson_lock_roster:${slot === undefined ? '' : `{${tagFor(slot)}}`}${prefix}`;
+}
+
 /** The lock's name as other names are built on it. With `inSlot`, those stay in its slot whatever braces it has. */
 function tagged(lock: string, inSlot: boolean): string {
   const open = lock.indexOf('{');

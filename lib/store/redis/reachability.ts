@@ -17,8 +17,15 @@ interface Reached {
   readonly directory: LockDirectory;
 }
 
+export interface Pauses {
+  /** The outage on the slot's master, or without a slot on any. */
+  outageAt(slot?: number): StoreError | undefined;
+}
+
 /** Which servers are known to be out of reach: by their connection, or by an operation that has timed out. */
 export class Reachability implements Reach {
+  /** Set by the failover protection, whose long pauses count as outages. */
+  pauses: Pauses | undefined = undefined;
   private readonly silences = new Map<string | undefined, Silence>();
   private readonly probed = new Set<string | undefined>();
 
@@ -26,7 +33,9 @@ export class Reachability implements Reach {
   constructor(private readonly reached: () => Reached) {}
 
   get troubled(): boolean {
-    return this.silences.size > 0 || this.reached().connection.troubled;
+    return (
+      this.silences.size > 0 || this.reached().connection.troubled || this.pauses?.outageAt() !== undefined
+    );
   }
 
   outageAt(key: string): StoreError | undefined {
@@ -35,6 +44,8 @@ export class Reachability implements Reach {
     const ready = connection.readyFor(slot);
     const fault = ready ? undefined : connection.ownFaultAt(slot);
     if (fault) return fault.outage ? fault : undefined;
+    const pause = this.pauses?.outageAt(slot);
+    if (pause) return pause;
     const address = connection.addressOf(slot);
     const silence = this.silences.get(address);
     if (!silence || !ready || this.probed.has(address)) return silence?.fault;

@@ -182,7 +182,11 @@ export class Connection {
   stopMixingKeys(): void {
     const { endpoint } = this;
     if (!endpoint.mixesKeys && endpoint.placement !== 'anywhere') return;
-    this.endpoint = { ...endpoint, mixesKeys: false, placement: this.clustered ? 'cluster' : 'slots' };
+    this.endpoint = {
+      ...endpoint,
+      mixesKeys: false,
+      placement: endpoint.placement === 'cluster' ? 'cluster' : 'slots',
+    };
   }
 
   /** The server has redirected a key. Says whether the connection is to its Cluster now. */
@@ -263,7 +267,9 @@ export class Connection {
           throw new StoreError('Redis is a Cluster; give the host and port of a node', 'refused', false);
         }
         if (check) await unlessWithin(this.handshakeTime, check(client, endpoint), () => stream.destroy());
+        const sharded = endpoint.placement === 'cluster' && (await this.askForShardedPubSub(client));
         if (!isCurrent()) return;
+        this.sharded = sharded;
         this.adopt(endpoint);
         return this.onProbed(stream);
       } catch (error) {
@@ -275,17 +281,20 @@ export class Connection {
     }
   }
 
+  private askForShardedPubSub(node: Client): Promise<boolean> {
+    const answer = node.call('PUBSUB', 'SHARDNUMSUB').then(
+      () => true,
+      (error: unknown) => (isReply(error) ? false : Promise.reject(error)),
+    );
+    return within(this.handshakeTime, answer, () => closedFault(undefined));
+  }
+
   private async probeCluster(cluster: Cluster): Promise<void> {
-    const hasShardedPubSub = (address: string): Promise<boolean> =>
-      (this.nodeAt(address) ?? cluster).call('PUBSUB', 'SHARDNUMSUB').then(
-        () => true,
-        (error: unknown) => (isReply(error) ? false : Promise.reject(error)),
-      );
     while (this.probed !== cluster) {
       if (cluster.status !== 'ready') return;
       try {
-        const answer = Promise.any(this.addresses().map(hasShardedPubSub));
-        this.sharded = await within(this.handshakeTime, answer, () => closedFault(undefined));
+        const nodes = this.addresses().map((address) => this.nodeAt(address) ?? cluster);
+        this.sharded = await Promise.any(nodes.map((node) => this.askForShardedPubSub(node)));
         break;
       } catch {
         // The only master may have been replaced.

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { messageOf } from '../../../common/errors.js';
 import { isCrossSlot, isLoginFailure, isPassing, isRedirection, isReply, isServerFull } from '../faults.js';
-import type { Placement } from '../key-names.js';
+import { type Placement, rosterKey } from '../key-names.js';
+import { slotOf } from '../key-slot.js';
 import { SCRIPTS } from '../scripts.js';
 
 /** What one connection has shown of the Redis behind it. */
@@ -12,13 +13,24 @@ export interface Endpoint {
   readonly mixesKeys: boolean;
   /** Each server that has named itself, with a key that leads to it. */
   readonly servers: ReadonlyMap<string, string>;
+  /** Some keys got no answer from their server, which may be a further shard. */
+  readonly incomplete?: boolean;
+  /** Set for a lone master of a Cluster, whose roster and channels must be those that a Cluster client uses. */
+  readonly rosterSlot?: number;
 }
 
 export const CLUSTER: Endpoint = { placement: 'cluster', mixesKeys: true, servers: new Map() };
-export const IN_DOUBT: Endpoint = { placement: 'anywhere', mixesKeys: false, servers: new Map() };
+export const IN_DOUBT: Endpoint = {
+  placement: 'anywhere',
+  mixesKeys: false,
+  servers: new Map(),
+  incomplete: true,
+};
 
 // A shard with a tenth of the keys stays unseen once in 850 connects, and one with half of them never.
 const SAMPLES = 64;
+const HIGHEST_SLOT = 16_383;
+const IS_CLUSTER_NODE = `return string.find(redis.call('INFO', 'cluster'), 'cluster_enabled:1', 1, true)`;
 
 /**
  * Finds out with scripts alone, as a proxy may close the connection on anything else, or answer it for one shard.
@@ -41,11 +53,31 @@ export async function probeEndpoint(client: Redis, prefix: string): Promise<Endp
     throw replies[0];
   }
   const servers = new Map(replies.flatMap((reply, at) => (isName(reply) ? [[reply, keys[at]!]] : [])));
-  return {
+  const endpoint: Endpoint = {
     placement: checksSlots ? 'slots' : 'anywhere',
     mixesKeys: isName(pair) && replies.every((reply) => reply === pair),
     servers,
+    incomplete:
+      servers.size > 0 && replies.some((reply) => reply instanceof Error && !isPassing(reply.message)),
   };
+  // One server has two names if it got its first replica, or was promoted, in the midst of the probe.
+  const names = isName(pair) ? new Map([...servers, [pair, `${prefix}probe:1`]]) : servers;
+  if (names.size > 1 && !(await isUnchanged(client, { ...endpoint, servers: names }, prefix)))
+    return probeEndpoint(client, prefix);
+  return servers.size > 1 ? endpoint : placeInCluster(client, endpoint, prefix);
+}
+
+/** A Cluster's node redirects no lock if it has every slot, or the one that a tag in the prefix leads to. */
+async function placeInCluster(client: Redis, endpoint: Endpoint, prefix: string): Promise<Endpoint> {
+  // A server that takes keys of two slots in one script is no Cluster's node.
+  if (endpoint.placement === 'anywhere' && slotOf(`${prefix}probe:1`) !== slotOf(`${prefix}probe:2`))
+    return endpoint;
+  const reply = await ask(client, [rosterKey(prefix, HIGHEST_SLOT)], IS_CLUSTER_NODE);
+  if (isRedirection(reply)) return CLUSTER;
+  if (reply instanceof Error && isPassing(reply.message)) throw reply;
+  return typeof reply === 'number'
+    ? { ...endpoint, placement: 'cluster', rosterSlot: HIGHEST_SLOT }
+    : endpoint;
 }
 
 /** Whether each of the endpoint's keys still leads to the server that it led to, in the same role. */
@@ -65,9 +97,9 @@ export async function isUnchanged(
 }
 
 /** Resolves to an error that Redis replied with, unless it asks for a login or has no room for the connection. */
-function ask(client: Redis, keys: string[]): Promise<unknown> {
+function ask(client: Redis, keys: string[], script = SCRIPTS.probe.source): Promise<unknown> {
   return client
-    .call('eval', SCRIPTS.probe.source, keys.length, ...keys)
+    .call('eval', script, keys.length, ...keys)
     .catch((error: unknown) =>
       isReply(error) && !isLoginFailure(error) && !isServerFull(error)
         ? new Error(messageOf(error))

@@ -2,7 +2,7 @@ import type { Redis } from 'ioredis';
 import { StoreError } from '../../store-error.js';
 import { isLoginFailure } from '../faults.js';
 import { unlessWithin } from './delay.js';
-import { type Endpoint, IN_DOUBT, isUnchanged, probeEndpoint } from './endpoint.js';
+import { CLUSTER, type Endpoint, IN_DOUBT, isUnchanged, probeEndpoint } from './endpoint.js';
 import { SideConnection } from './side-connection.js';
 
 /** Finds out what each new socket of a client leads to, and whether that changes while it is open. */
@@ -35,7 +35,7 @@ export class Prober {
       stream.destroy();
     });
     // A proxy that has only one shard in use now may take another into use later.
-    const mayBeProxy = endpoint.placement !== 'cluster' && endpoint.mixesKeys && (await front) !== 'server';
+    const mayBeProxy = endpoint !== CLUSTER && endpoint.mixesKeys && (await front) !== 'server';
     return mayBeProxy ? { ...endpoint, mixesKeys: false } : endpoint;
   }
 
