@@ -50,7 +50,7 @@ export async function forceRelease(
   const freed = only ? directory.evictHolder(seen, only) : directory.evict(seen);
   if (!(await freed.catch(rethrowFor(key)))) return false;
   for (const hold of engine.holds.of(key))
-    if (owners.has(hold.claim.owner) && hold.alive) hold.lose('removed');
+    if (owners.has(hold.claim.owner) && hold.leased) hold.lose('removed');
   // A holder that gets no notice hears at its next renewal.
   const elsewhere = [...owners]
     .filter((owner) => clientIdOf(owner) !== engine.clientId)

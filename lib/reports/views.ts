@@ -5,7 +5,7 @@ import type { LockInfo } from '../store/lock-store.js';
 // What `explain` and `overview` give. Times are in milliseconds, and count up to the moment of the reading.
 
 /** A holder without a report is young, detached, left out of a cut report, or of a client that sends none. */
-export type ExplainedHolder = { owner: string; count: number } & (
+export type ExplainedHolder = { owner: string; count: number; evicted?: true } & (
   | { reported: true; instance: string; pid: number; name: string | undefined; heldFor: number }
   | { reported: false }
 );

@@ -45,7 +45,8 @@ export type ListAnswer = ListGranted | Failed;
 export type PlacesAnswer = { readonly type: 'kept'; readonly due: readonly string[] } | Failed;
 /** `busy`: the lock is released, but has no room for the next owner. */
 export type HandOverAnswer = Granted | Busy | NotHeld | Failed;
-export type UpdateAnswer = { readonly type: 'held' } | NotHeld | Failed;
+/** `evicted`: the lock has lost the hold, which the holder must be told. Its lease was renewed, and keeps others out. */
+export type UpdateAnswer = { readonly type: 'held' | 'evicted' } | NotHeld | Failed;
 /** `left`: the time until the ticket expires. */
 export type ParkAnswer = { readonly type: 'held'; readonly left: number } | NotHeld | Failed;
 export type RedeemAnswer = Granted | NotHeld | Failed;

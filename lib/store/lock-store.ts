@@ -60,7 +60,8 @@ export interface LockInfo {
   mode: LockMode;
   /** Milliseconds until the key expires, unless it is renewed. */
   ttl: number;
-  holders: { owner: string; count: number }[];
+  /** `evicted`: the key has lost this holder, who keeps others out until its work or its lease ends. */
+  holders: { owner: string; count: number; evicted?: true }[];
 }
 
 /**

@@ -134,7 +134,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
       if (this.leased) {
         this.failure = error;
         if (answer.type === 'not-held' || error?.fault === 'misuse') this.lose('removed');
-        else if (answer.type === 'held' && lease > 0) this.confirm(sentAt, lease);
+        else if (!error && lease > 0) this.confirm(sentAt, lease);
+        if (answer.type === 'evicted') this.interrupt('removed');
       }
       done(error);
     });

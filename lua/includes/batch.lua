@@ -20,6 +20,12 @@ end
 
 local function run_batch(operation)
   local KEYS, ARGV, pcall, unpack = KEYS, ARGV, pcall, unpack
+  if ARGV.witness then
+    local witnessed, plain = ARGV.witness, operation
+    operation = function(...)
+      return witnessed(plain, ...)
+    end
+  end
   if ARGV[2] == '1' then
     return reply_of(pcall(operation, KEYS, unpack(ARGV, 3)))
   end

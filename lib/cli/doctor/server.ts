@@ -5,6 +5,7 @@ import { safeFailoverObstacle } from '../../failover/support.js';
 import type { Connection } from '../../store/redis/connection/connection.js';
 import { isReplica } from '../../store/redis/connection/endpoint.js';
 import { isCluster } from '../../store/redis/connection/source.js';
+import { evictionAt, weaknessOf } from '../../store/redis/eviction-watch.js';
 import type { RedisStore } from '../../store/redis/redis-store.js';
 import { fail, type Finding, ok, warn } from './finding.js';
 import type { Site } from './site.js';
@@ -23,12 +24,18 @@ export async function version(site: Site): Promise<Finding> {
     : ok(`${product} ${number}`);
 }
 
-export async function eviction(site: Site): Promise<Finding> {
-  const policy = (await infoOf(site, 'memory'))('maxmemory_policy');
-  if (!policy) return warn('unknown, as INFO does not tell; only noeviction is safe');
-  return policy === 'noeviction'
-    ? ok(policy)
-    : warn(`${policy} can evict held locks when Redis is full; noeviction is safe`);
+export async function eviction({ connection, names, lock }: Site): Promise<Finding> {
+  const found = await evictionAt(connection, names.prefix, lock).catch(() => undefined);
+  if (!found?.policy) {
+    const safe =
+      !found || found.obstacle ? 'only noeviction is' : 'noeviction and the volatile-* policies are';
+    return warn(`unknown, as INFO does not tell; ${safe} safe`);
+  }
+  const { policy, possible } = found;
+  const weakness = weaknessOf(found);
+  if (weakness) return warn(weakness);
+  if (possible) return ok(`${policy}; an evicted lock stays closed until its work or its lease ends`);
+  return ok(policy === 'noeviction' ? policy : `${policy}, but no maxmemory`);
 }
 
 export function topology(connection: Connection): Finding {

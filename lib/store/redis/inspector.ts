@@ -24,14 +24,17 @@ export class Inspector implements LockDirectory {
     });
     if (reply === 0) return null;
     const [mode, ttl, ...entries] = reply;
-    const counts = new Map<string, number>();
+    const holders = new Map<string, LockInfo['holders'][number]>();
     for (let i = 0; i < entries.length; i += 2) {
       const owner = HOLDER.exec(entries[i]!)?.[1];
       if (!owner || !MODES.includes(mode)) throw StoreError.otherData();
-      counts.set(owner, (counts.get(owner) ?? 0) + parseInt(entries[i + 1]!));
+      const count = (holders.get(owner)?.count ?? 0) + parseInt(entries[i + 1]!);
+      holders.set(
+        owner,
+        entries[i + 1] === 'evicted' ? { owner, count: 1, evicted: true } : { owner, count },
+      );
     }
-    if (counts.size === 0) return null;
-    return { key, mode, ttl, holders: [...counts].map(([owner, count]) => ({ owner, count })) };
+    return holders.size === 0 ? null : { key, mode, ttl, holders: [...holders.values()] };
   }
 
   async *list(prefix: string, { containing = '', signal }: ListOptions = {}): AsyncIterable<LockInfo> {
@@ -60,7 +63,7 @@ export class Inspector implements LockDirectory {
 
   evict({ key, holders }: LockInfo): Promise<boolean> {
     const owners = holders.map(({ owner }) => owner);
-    return this.run((layout) => deletion(layout, key, owners), freedFrom(1));
+    return this.run((layout) => deletion(layout, key, owners), freedUnless(0));
   }
 
   evictHolder({ key, mode }: LockInfo, owner: string): Promise<boolean> {
@@ -71,20 +74,8 @@ export class Inspector implements LockDirectory {
         alone
           ? deletion(layout, key, [owner])
           : layout.modes[mode].release(layout.names.lock(key), owner, '0'),
-      freedFrom(alone ? 1 : 0),
+      freedUnless(alone ? 0 : -1),
     );
-  }
-
-  /** The first eviction policy among the masters that lets locks go, as far as they will tell. */
-  async evictingPolicy(): Promise<string | undefined> {
-    const reports = await Promise.all(
-      this.batcher.connection
-        .addresses()
-        .map((address) =>
-          this.batcher.connection.ask(address, (node) => node.info('memory')).catch(() => ''),
-        ),
-    );
-    return /^maxmemory_policy:((?:allkeys|volatile)\S+)/m.exec(reports.join('\n'))?.[1];
   }
 
   private inspectIfLock(key: string): Promise<LockInfo | null> {
@@ -125,9 +116,9 @@ export class Inspector implements LockDirectory {
   }
 }
 
-/** Reads a reply of at least `least` as freed. If an earlier reply was lost, that run may have freed it. */
-function freedFrom(least: number): Reader<boolean> {
-  return (reply: number, repeated) => repeated || reply >= least;
+/** `nothing` is the reply of a script that found no hold. If an earlier reply was lost, that run may have freed it. */
+function freedUnless(nothing: number): Reader<boolean> {
+  return (reply: number, repeated) => repeated || reply !== nothing;
 }
 
 function deletion({ names }: Layout, key: string, owners: string[]): Operation {

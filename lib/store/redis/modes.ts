@@ -11,6 +11,8 @@ export interface Operation {
   readonly args: string[];
   /** A list of acquires, which has a script call to itself. The other members are those of the first. */
   readonly list?: Operation[];
+  /** The last key of the whole batch, for `lua/witness.lua`. */
+  readonly witness?: string;
 }
 
 /** All that is particular to a mode: its scripts, and their keys and arguments. Each script's header has the list. */

@@ -23,10 +23,11 @@ import type {
   Watch,
   WatchListener,
 } from '../lock-store.js';
-import { Batcher } from './batcher.js';
+import type { Batcher } from './batcher.js';
 import { Connection } from './connection/connection.js';
 import { type CredentialsProvider, Login } from './connection/login.js';
 import { type Client, keyPrefixOf, templateFor } from './connection/source.js';
+import { EvictionWatch } from './eviction-watch.js';
 import { FailoverWatch } from './failover-watch.js';
 import { type Guard, OPEN, RECOVERED, SETTLED } from './guard.js';
 import { Inspector } from './inspector.js';
@@ -49,6 +50,7 @@ import {
 } from './replies.js';
 import { SCRIPTS } from './scripts.js';
 import { Subscriber } from './subscriber.js';
+import { WitnessBatcher } from './witness.js';
 
 export interface RedisStoreSettings {
   readonly keyPrefix: string;
@@ -78,6 +80,7 @@ export class RedisStore implements LockStore {
   private readonly renewals: Batcher;
   private readonly subscriber: Subscriber;
   private readonly failovers: FailoverWatch;
+  private readonly eviction: EvictionWatch;
 
   constructor(
     source: unknown,
@@ -90,7 +93,7 @@ export class RedisStore implements LockStore {
       credentials,
     }: RedisStoreSettings,
     scheduler: Scheduler,
-    private readonly log: Log,
+    log: Log,
   ) {
     const template = (this.template = templateFor(source, log));
     const prefix = (this.prefix = keyPrefixOf(template) + keyPrefix);
@@ -104,9 +107,14 @@ export class RedisStore implements LockStore {
       batchAcrossKeys,
       login: (this.login = new Login(template, credentials, timeout)),
     };
+    this.eviction = new EvictionWatch(prefix, timeout, {
+      onKnown: () => this.wake(),
+      onWitnessing: () => this.holder?.doubt(() => true),
+      warn: (message) => log.warn(message),
+    });
     const batcher = (replicas?: Replicas): Batcher => {
       const connection = new Connection({ ...settings, check: replicas && waitCheck() });
-      return new Batcher(connection, layouts, scheduler, timeout, outages, replicas);
+      return new WitnessBatcher(this.eviction, connection, layouts, scheduler, timeout, outages, replicas);
     };
     this.plain = batcher();
     this.grants = replicas ? batcher(replicas) : this.plain;
@@ -120,8 +128,8 @@ export class RedisStore implements LockStore {
     this.failovers = new FailoverWatch([connection, ...others], prefix, this, (...release) =>
       this.sendRelease(...release),
     );
-    let connects = 0;
-    connection.listen({ onReady: () => connects++ === 0 && void this.warnOfEviction() });
+    for (const { connection } of this.batchers())
+      connection.listen({ onReady: () => void this.eviction.look(connection) });
   }
 
   /** For capabilities that have questions of their own for the endpoint. */
@@ -149,6 +157,7 @@ export class RedisStore implements LockStore {
 
   close(): void {
     this.failovers.close();
+    this.eviction.close();
     for (const batcher of this.batchers()) batcher.close();
     this.subscriber.close();
   }
@@ -303,14 +312,6 @@ export class RedisStore implements LockStore {
       reply,
       sizeOf(claim),
       RECOVERED,
-    );
-  }
-
-  private async warnOfEviction(): Promise<void> {
-    const policy = await this.directory.evictingPolicy();
-    if (!policy) return;
-    this.log.warn(
-      `Redis has maxmemory-policy ${policy}, so it can evict held locks when it is full; noeviction is safe`,
     );
   }
 }

@@ -63,7 +63,8 @@ export const readPark = (left: number, repeated: boolean): ParkAnswer =>
 
 export const readRedeem = (reply: number): RedeemAnswer => (reply < 0 ? NOT_HELD : readGrant(reply));
 
-export const readUpdate = (reply: number): UpdateAnswer => (reply > 0 ? HELD : NOT_HELD);
+export const readUpdate = (reply: number): UpdateAnswer =>
+  reply > 0 ? HELD : reply < 0 ? { type: 'evicted' } : NOT_HELD;
 
 export const readFence = (reply: number): FenceAnswer => (reply > 0 ? readGrant(reply) : NOT_HELD);
 

@@ -5,11 +5,12 @@ import type { Operation } from './modes.js';
  * Both ioredis and Redis pay by the argument, so those that all operations share are sent once.
  */
 export function scriptArguments(script: string, given: readonly Operation[], sharded: boolean): string[] {
-  const { list } = given[0]!;
+  const { list, witness } = given[0]!;
   const operations = list ?? given;
   const first = operations[0]!;
-  const all = [script, String(operations.length * first.keys.length)];
+  const all = [script, String(operations.length * first.keys.length + (witness ? 1 : 0))];
   for (const { keys } of operations) for (const key of keys) all.push(key);
+  if (witness) all.push(witness);
   all.push(sharded ? 'SPUBLISH' : 'PUBLISH', String(list ? -list.length : operations.length));
 
   let differing = 0;

@@ -1,0 +1,78 @@
+import type { Batch, Entry } from './batch.js';
+import { Batcher } from './batcher.js';
+import type { EvictionWatch } from './eviction-watch.js';
+import { type Script, scriptOf, SCRIPTS } from './scripts.js';
+
+/** For each script that reads or writes holds: its action in `lua/witness.lua`, and the mode that it grants. */
+const ACTIONS: Partial<Record<keyof typeof SCRIPTS, [action: string, mode?: string]>> = {
+  acquire: ['acquire', 'exclusive'],
+  'acquire-in-turn': ['acquire', 'exclusive'],
+  'fair-acquire': ['acquire', 'fair'],
+  'read-acquire': ['acquire', 'read'],
+  'write-acquire': ['acquire', 'write'],
+  'semaphore-acquire': ['acquire', 'semaphore'],
+  update: ['update'],
+  'read-write-update': ['update'],
+  'semaphore-update': ['update'],
+  release: ['release'],
+  'fair-release': ['release'],
+  'read-write-release': ['release'],
+  'semaphore-release': ['release'],
+  'hand-over': ['hand_over'],
+  'semaphore-hand-over': ['hand_over'],
+  transfer: ['transfer'],
+  retake: ['retake'],
+  'force-release': ['force'],
+  inspect: ['inspect'],
+};
+
+interface Witnessed {
+  readonly script: Script;
+  /** It grants and ends nothing, so it may go without the witness. */
+  readonly optional: boolean;
+}
+
+const WITNESSED = new Map(
+  Object.entries(ACTIONS).map(([name, [action, mode = '']], at): [Script, Witnessed] => {
+    const plain = SCRIPTS[name as keyof typeof SCRIPTS];
+    const source = `local ACTION, MODE = '${action}', '${mode}'\n${SCRIPTS.witness.source}\n${plain.source}`;
+    const script = scriptOf(source, Object.keys(SCRIPTS).length + at);
+    return [plain, { script, optional: action === 'update' || action === 'inspect' }];
+  }),
+);
+
+/** Puts `lua/witness.lua` before each script where Redis can evict. It decides as it sends, as the policy can change. */
+export class WitnessBatcher extends Batcher {
+  private readonly unwitnessed = new WeakSet<Entry>();
+
+  constructor(
+    private readonly eviction: EvictionWatch,
+    ...rest: ConstructorParameters<typeof Batcher>
+  ) {
+    super(...rest);
+  }
+
+  override transmit(batch: Batch): void {
+    if (this.eviction.holdsBack(this.connection)) return this.park(batch);
+    // The first operation names the script of the whole batch.
+    const first = batch.entries[0]!;
+    const { operation } = first;
+    const witnessed = this.eviction.witnessing && WITNESSED.get(operation.script);
+    if (witnessed && !this.unwitnessed.has(first)) {
+      const witness = this.eviction.witnessOf(this.connection, operation.keys[0]!);
+      first.operation = { ...operation, script: witnessed.script, witness };
+    }
+    super.transmit(batch);
+  }
+
+  /** While a slot migrates, Redis refuses a lock and its witness together. Renewals go on, and the rest waits. */
+  override strip(entries: Entry[], forbidden: boolean): boolean {
+    const hadWitness = entries[0]!.operation.witness !== undefined;
+    const stripped = super.strip(entries, forbidden);
+    if (!hadWitness) return stripped;
+    if (forbidden) void this.eviction.look();
+    if (!WITNESSED.get(entries[0]!.operation.script)!.optional) return stripped;
+    for (const entry of entries) this.unwitnessed.add(entry);
+    return true;
+  }
+}
