@@ -1,6 +1,4 @@
 // A preload. As in a suspended machine, the monotonic clock does not count the time in which the process stood still.
-const { performance } = require('node:perf_hooks');
-
 const STANDSTILL = 1000;
 const read = performance.now.bind(performance);
 let last = read();
