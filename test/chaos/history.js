@@ -12,8 +12,8 @@ export class History {
   /** For each source, the time before which it has nothing more to tell. */
   #completeUpTo = new Map();
 
-  constructor(rules) {
-    this.checker = new Checker(rules);
+  constructor(protection) {
+    this.checker = new Checker(protection);
   }
 
   /** Nothing from now on is checked until the source reports or is closed. */

@@ -1,16 +1,20 @@
 import { parseArgs } from 'node:util';
+import { PROTECTIONS } from './protections.js';
 import { TOPOLOGIES } from './topologies/index.js';
 import { PLANTS } from './worker/plants.js';
 
 export const USAGE = `Usage: npm run chaos -- [options]
   --topology T ${Object.keys(TOPOLOGIES).join(' or ')} (default sentinel)
-  --replicas   set the module's option of that name, after which no overlap is excused
-  --safe-failover on|off
-               run the schedule made for that option, which excuses no overlap, with the option or without
+  --safe-failover default|on|off
+               leave that option unset, give it a lease, or turn it off, which must make the run fail
+  --fallback   turn it off, and check only what holds without it: a write that Redis lost excuses a short overlap
+  --replicas   the same with the module's option of that name, after which no overlap is excused
+  --no-eviction
+               use servers that cannot evict, as --fallback and --replicas always do
   --seed N     fixes the faults and each caller's choices, though not the timing (default 1)
   --grants N   go on until at least N locks were granted (default 40000)
-  --faults N   the number of faults, spread over the grants (default one deck, which has every kind);
-               with --safe-failover, the number of failovers and restarts
+  --faults N   the number of failovers and restarts, spread over the grants (default one of each kind);
+               with --fallback or --replicas, the number of all faults
   --plant BUG  plant a bug, which must make the run fail: ${Object.keys(PLANTS).join(', ')}`;
 
 export function parseOptions(args) {
@@ -19,7 +23,9 @@ export function parseOptions(args) {
     options: {
       topology: { type: 'string', default: 'sentinel' },
       replicas: { type: 'boolean', default: false },
+      fallback: { type: 'boolean', default: false },
       'safe-failover': { type: 'string' },
+      'no-eviction': { type: 'boolean', default: false },
       seed: { type: 'string', default: '1' },
       grants: { type: 'string', default: '40000' },
       faults: { type: 'string' },
@@ -27,16 +33,18 @@ export function parseOptions(args) {
       help: { type: 'boolean' },
     },
   });
-  const { topology, replicas, plant, help, 'safe-failover': safeFailover } = values;
+  const { topology, replicas, plant, help } = values;
+  const fallback = values.fallback || replicas;
+  const safeFailover = values['safe-failover'] ?? (fallback ? 'off' : 'default');
   if (!Object.hasOwn(TOPOLOGIES, topology)) {
     throw new Error(`--topology must be ${Object.keys(TOPOLOGIES).join(' or ')}, not "${topology}"`);
   }
   if (plant !== undefined && !Object.hasOwn(PLANTS, plant)) throw new Error(`--plant has no bug "${plant}"`);
-  if (![undefined, 'on', 'off'].includes(safeFailover)) {
-    throw new Error(`--safe-failover must be on or off, not "${safeFailover}"`);
+  if (!Object.hasOwn(PROTECTIONS, safeFailover)) {
+    throw new Error(`--safe-failover must be default, on or off, not "${safeFailover}"`);
   }
-  if (safeFailover && replicas)
-    throw new Error('--safe-failover has a schedule that does not suit --replicas');
+  if (fallback && values['safe-failover'])
+    throw new Error('--fallback and --replicas turn the protection off, so they take no --safe-failover');
   const whole = (name) => {
     if (!/^\d+([,_]\d{3})*$/.test(values[name])) {
       throw new Error(`--${name} must be a whole number, not "${values[name]}"`);
@@ -47,7 +55,9 @@ export function parseOptions(args) {
   return {
     topology,
     replicas,
+    fallback,
     safeFailover,
+    eviction: !fallback && !values['no-eviction'],
     seed: whole('seed'),
     grants: whole('grants'),
     faults,

@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { now } from './clock.js';
 import { History } from './history.js';
 import { parseOptions, USAGE } from './options.js';
+import { PROTECTIONS } from './protections.js';
 import { runScenario } from './scenario.js';
 import { WORKERS } from './settings.js';
 import { summarize } from './summary.js';
@@ -15,7 +16,7 @@ const interrupted = new Promise((resolve) => {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
 });
 const startedAt = now();
-const history = new History({ strict: Boolean(options.safeFailover) });
+const history = new History(options.fallback ? undefined : PROTECTIONS[options.safeFailover]);
 const topology = await TOPOLOGIES[options.topology](options);
 const workers = await Promise.all(
   Array.from({ length: WORKERS }, (_, index) => WorkerProcess.create(index, topology, history, options)),

@@ -4,6 +4,7 @@ import { startLookout } from './check/lookout.js';
 import { now } from './clock.js';
 import { FAULTS } from './faults/kinds.js';
 import { schedule } from './faults/schedule.js';
+import { PROTECTIONS } from './protections.js';
 import { playRound } from './rounds/play.js';
 import { rounds } from './rounds/schedule.js';
 import { startTicketPost } from './ticket-post.js';
@@ -16,15 +17,17 @@ export async function runScenario({ topology, workers, history }, options) {
   await Promise.all(workers.map((worker) => worker.start()));
   const stopLookout = startLookout(topology, history);
   const stage = { topology, history, workers, replicas: options.replicas };
-  await (options.safeFailover ? playRounds : injectFaults)(stage, options);
+  await (options.fallback ? injectFaults : playRounds)(stage, options);
   await untilGranted(history, options.grants);
 
   await Promise.all(workers.map((worker) => worker.finish()));
   const masters = await topology.masters();
   for (const leftover of await findLeftovers(masters, workers)) history.violation('leftover', leftover);
   await stopLookout();
-  if (options.safeFailover === 'on' && history.checker.figures.kept === 0)
-    history.violation('no hold kept', 'no hold outlived a failover, so the run shows nothing');
+  if (options.safeFailover === 'off' || options.faults === 0) return;
+  const { kept, keptWork } = history.checker.figures;
+  if (kept + keptWork === 0)
+    history.violation('no hold kept', 'no work outlived a failover, so the run shows nothing');
 }
 
 async function injectFaults(stage, options) {
@@ -44,10 +47,12 @@ async function injectFaults(stage, options) {
 }
 
 async function playRounds(stage, options) {
+  const protection = PROTECTIONS[options.safeFailover];
+  let lastChangeAt = -Infinity;
   for (const { afterGrants, ...round } of rounds(options)) {
     await untilGranted(stage.history, afterGrants);
     const startedAt = now();
-    await playRound({ ...stage, ...round });
+    lastChangeAt = (await playRound({ ...stage, ...round, protection, lastChangeAt })) ?? lastChangeAt;
     stage.history.time('rounds', now() - startedAt);
   }
 }

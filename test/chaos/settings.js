@@ -11,7 +11,5 @@ export const LASTING = 'lasting';
 export const LASTING_KEYS = 80;
 /** How long a process has to learn of a loss, or to free a key that it has released, while Redis is in reach. */
 export const GRACE = 2000;
-/** The lease of `safeFailover`. A third of it must hold a deposed master's last moments, with room for a slow machine. */
-export const SAFE_LEASE = 3000;
-/** For how long `safeFailover` grants nothing when it cannot know who holds what. */
-export const SAFE_PAUSE = (SAFE_LEASE * 4) / 3;
+/** Longer than the roster's lease, so that a hold can outlive its process's membership. */
+export const LONGEST_LEASE = 18_000;

@@ -5,12 +5,17 @@ import { guardAgainstOrphan } from '../../tooling/redis/orphan-guard.js';
 import { now } from './clock.js';
 
 const MAIN = new URL('worker/main.js', import.meta.url);
-const PATIENCE = 30_000;
+const PATIENCE = 60_000;
+// Three reports that were due and did not come.
+const STALL = 150;
 
 /** One worker, through any number of deaths, with a proxy of its own in front of each server. */
 export class WorkerProcess {
   /** From the latest report. */
   status;
+  /** The name of the present process. */
+  life;
+  /** When a process last ended that may still be on a roster. */
   diedAt = -Infinity;
   /** Gets each ticket that the worker gives away. */
   onTicket;
@@ -19,6 +24,7 @@ export class WorkerProcess {
   #settings;
   #history;
   #child;
+  #next;
   #closed;
   #lives = 0;
   #suffering;
@@ -26,7 +32,7 @@ export class WorkerProcess {
   #questions = 0;
   #answers = new Map();
 
-  static async create(index, topology, history, { seed, plant, replicas, safeFailover }) {
+  static async create(index, topology, history, { seed, plant, replicas, fallback, safeFailover }) {
     const servers = [...topology.nodes, ...topology.sentinels];
     const proxies = await Promise.all(servers.map(startProxy));
     const natMap = Object.fromEntries(
@@ -37,6 +43,7 @@ export class WorkerProcess {
       seed,
       plant,
       replicas,
+      fallback,
       safeFailover,
       source: topology.sourceFor(natMap),
     });
@@ -50,29 +57,57 @@ export class WorkerProcess {
     this.#settings = settings;
   }
 
+  /** Has the next process load its code, and wait for `start`. */
+  async load() {
+    const name = `${this.name}.${++this.#lives}`;
+    const child = fork(MAIN, [JSON.stringify({ ...this.#settings, name })]);
+    const closed = once(child, 'close');
+    this.#next = { name, child, closed };
+    await Promise.race([once(child, 'message'), closed]);
+  }
+
   async start() {
     if (this.#stopped) return;
-    const name = `${this.name}.${++this.#lives}`;
-    this.status = this.#suffering = undefined;
+    if (!this.#next) await this.load();
+    const { name, child, closed } = this.#next;
+    const { checker } = this.#history;
+    [this.life, this.#child] = [name, child];
+    this.status = this.#suffering = this.#next = undefined;
+    let heardAt = now();
     this.#history.open(name);
-    this.#child = fork(MAIN, [JSON.stringify({ ...this.#settings, name })]);
-    this.#guard.watch(this.#child);
-    this.#child.on('message', ({ letter, question, answer, status, suffering, ...report }) => {
+    checker.corners.addLife(name, heardAt);
+    this.#guard.watch(child);
+    child.on('message', ({ letter, question, answer, status, suffering, ...report }) => {
       if (question) return this.#answers.get(question)?.(answer);
       if (letter) return this.onTicket(letter);
+      // Either this process, which runs the proxies, or the worker has stood still.
+      if (now() - heardAt > STALL) checker.corners.absences.begin(name, heardAt)(now());
+      heardAt = now();
       this.status = status;
       this.#suffering ??= suffering;
       this.#history.add(name, report);
     });
-    this.#closed = once(this.#child, 'close').then(([code, signal]) => {
-      this.diedAt = now();
-      this.#history.checker.disturbances.begin(name, this.diedAt);
+    this.#closed = closed.then(([code, signal]) => {
+      if (this.#suffering !== 'clean exit') this.diedAt = now();
+      checker.beginAbsence(name, heardAt);
+      checker.corners.addDeath(name, heardAt);
       for (const resolve of this.#answers.values()) resolve(undefined);
       this.#history.close(name);
-      if (this.#stopped || this.#suffering === 'SIGKILL') return;
+      if (this.#stopped || /SIGKILL|exit/.test(this.#suffering)) return;
       this.#history.violation('crash', `${name} ended with ${signal ?? `code ${code}`}`);
     });
+    child.send({ start: true }, () => {});
     await this.#until(() => this.status, 'to start');
+  }
+
+  /** At once, whatever it holds or waits for. */
+  kill() {
+    return this.#end({ kill: true });
+  }
+
+  /** Shuts the app down once its calls have ended. If `cleanly`, it also waits for what `holdAtLeast` has left. */
+  close({ cleanly = false } = {}) {
+    return this.#end({ close: { cleanly } });
   }
 
   async pauseWhileHolding(meanwhile) {
@@ -114,7 +149,7 @@ export class WorkerProcess {
 
   async stop() {
     this.#stopped = true;
-    this.#child?.kill('SIGKILL');
+    for (const child of [this.#child, this.#next?.child]) child?.kill('SIGKILL');
     const proxies = [...this.proxies, ...this.sentinelProxies];
     await Promise.all([this.#closed, ...proxies.map((proxy) => proxy.stop())]);
     await this.#guard.cleanUp();
@@ -130,6 +165,12 @@ export class WorkerProcess {
     });
     this.#answers.delete(question);
     return answer;
+  }
+
+  async #end(message) {
+    this.#suffering = undefined;
+    this.#child.send(message, () => {});
+    await this.#until(() => this.#closed.then(() => true), 'to end');
   }
 
   async #signalWhileHolding(signal) {

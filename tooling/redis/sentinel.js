@@ -13,11 +13,11 @@ const FAILOVER_TIMEOUT = 2000;
 const PATIENCE = 45_000;
 const WORTH_RETRYING = /NOGOODSLAVE|INPROG/;
 
-/** @param {{ replicas?: number, tls?: boolean, downAfter?: number }} [options] */
-export async function startSentinel({ replicas = 1, tls, downAfter = DOWN_AFTER } = {}) {
+/** @param {{ replicas?: number, tls?: boolean, downAfter?: number, args?: string[] }} [options] */
+export async function startSentinel({ replicas = 1, tls, downAfter = DOWN_AFTER, args } = {}) {
   await requireBinary('Sentinel');
   return buildGroup(async ({ startMany, stopAll }) => {
-    const nodes = await startMany(1 + replicas, () => startRedis({ tls }));
+    const nodes = await startMany(1 + replicas, () => startRedis({ tls, args }));
     // Sentinels learn of replicas from the master's INFO, and they ask again only 10 s after the first.
     await alignReplicas(nodes, nodes[0]);
     const sentinels = await startMany(SENTINEL_COUNT, () => startMonitor(nodes[0], downAfter));

@@ -1,10 +1,10 @@
 import { until } from '../../../tooling/redis/index.js';
 import { isMarkKey } from '../faults/write-log.js';
-import { LASTING, LONG_LEASE, LONGEST_WATCHDOG } from '../settings.js';
+import { LASTING, LONG_LEASE, LONGEST_LEASE, LONGEST_WATCHDOG } from '../settings.js';
 
 // A killed holder's lock, or a grant that nobody heard of, lasts one lease. The rest is room for a slow machine.
 const LOCK_PATIENCE = LONGEST_WATCHDOG + 2000;
-const LASTING_PATIENCE = LONG_LEASE + 2000;
+const LASTING_PATIENCE = LONGEST_LEASE + 2000;
 // A dead waiter's place in a queue lasts up to 10 s.
 const QUEUE_PATIENCE = 12_000;
 const REPORTS = 'redisson_lock_reports:{lock:reports}:';

@@ -13,7 +13,7 @@ const block = (options, mustKeep) =>
   async function inject({ history, worker, rest = mustKeep ? GRACE : 0 }) {
     const { disturbances } = history.checker;
     await sleep(rest);
-    const end = disturbances.begin(worker.name, now());
+    const end = history.checker.beginAbsence(worker.name, now());
     const { key, askedAt, held, succeeded } = await worker.blockWhileHolding(BLOCK_TIME, options);
     end(now());
 

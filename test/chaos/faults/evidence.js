@@ -25,25 +25,33 @@ export async function withEvidence({ topology, history, workers, lock, replicas,
   const startedAt = now();
   history.open('failover', startedAt);
   const ends = new Map(workers.map(({ name }) => [name, checker.disturbances.begin(name, startedAt)]));
+  const arrivedAt = new Map();
+  let servingAt;
   const lostWrites = async () => {
     try {
       await watch();
       await failOver({ master, heir, watch });
       // A Cluster's node serves nothing for its first two seconds.
       const [lastMark] = await until(() => heir.admin.mget(markKey), { what: 'the new master to serve' });
+      servingAt = now();
       await topology.settle();
       return log.writtenSince(Number(lastMark));
     } finally {
       for (const stop of stops) stop();
     }
   };
-  const arrivals = () => watchArrivals(heir, workers, (name) => ends.get(name)(now()));
+  const arrivals = () =>
+    watchArrivals(heir, workers, (name) => {
+      arrivedAt.set(name, now());
+      ends.get(name)(now());
+    });
   const losing = lostWrites();
   const [lost] = await Promise.all([losing, restarts ? losing.then(arrivals) : arrivals()]);
   history.count('lostWrites', lost.size);
   // With `replicas` nobody may have believed in a write that the only replica did not have.
   if (!replicas) checker.addLostWrites(lost, startedAt);
   history.close('failover');
+  return { lost, servingAt, arrivals: arrivedAt };
 }
 
 async function replicaOf(master, { nodes }) {

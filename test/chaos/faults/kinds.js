@@ -24,7 +24,7 @@ function afterOthers(onMatch) {
 
 /** A fault on one worker, whose grace period starts anew once it is over. */
 export const onWorker = (inject) => async (fault) => {
-  const end = fault.history.checker.disturbances.begin(fault.worker.name, now());
+  const end = fault.history.checker.beginAbsence(fault.worker.name, now());
   await inject(fault);
   end(now());
 };
@@ -67,7 +67,7 @@ export const ON_A_WORKER = {
     share: 3,
     inject: onWorker(({ worker, duration }) => worker.pauseWhileHolding(() => sleep(duration))),
   },
-  kill: { share: 2, inject: onWorker(({ worker, whileDead }) => worker.killWhileHolding(whileDead)) },
+  kill: { share: 2, inject: onWorker(({ worker }) => worker.killWhileHolding()) },
   ...BLOCKS,
 };
 

@@ -36,6 +36,6 @@ export const CHANGES = {
   'switch master': { make: switchMaster },
   'stale replica': { make: promoteStaleReplica },
   'crash master': { make: crashMaster, crashes: true },
-  'restart empty': { make: restartEmpty, restarts: true },
+  'restart empty': { make: restartEmpty, restarts: true, losesAll: true },
   'restart from snapshot': { make: restartFromSnapshot, restarts: true },
 };

@@ -1,19 +1,29 @@
-import { SAFE_PAUSE } from '../settings.js';
+// Redis counts its uptime in whole seconds, a stale roster is a second old, and a dead member is dropped at a check-in.
+const SLACK = 4000;
 
-// Redis counts its uptime in whole seconds, and drops a dead member at another's next check-in.
-const ROUNDING = 1000;
-
-/** Whether the option may grant nothing for a while: the server is new, or a member may be missing. */
-export function mayPause({ restarts, away, workers, startedAt, heirStartedAt }) {
-  const isRecent = (time) => time > startedAt - SAFE_PAUSE - ROUNDING;
-  return (
-    Boolean(restarts || away) || isRecent(heirStartedAt) || workers.some(({ diedAt }) => isRecent(diedAt))
-  );
+/** For how long a new master may grant nothing, and why, beyond the time that the processes need to reach it. */
+export function allowedPause({
+  protection,
+  restarts,
+  away,
+  workers,
+  startedAt,
+  heirStartedAt,
+  lastChangeAt,
+}) {
+  const { lease, grace, restartPause } = protection;
+  const isWithin = (time, since) => since > startedAt - time;
+  if (away || workers.some(({ diedAt }) => isWithin(grace + SLACK, diedAt)))
+    return { cause: 'absence', time: grace };
+  const afterChange = isWithin(lease / 3, lastChangeAt) ? lease / 3 : 0;
+  if (restarts || isWithin(grace + 1000, heirStartedAt))
+    return { cause: restarts ? 'restart' : 'young server', time: Math.max(restartPause, afterChange) };
+  return { cause: afterChange ? 'second change' : 'failover', time: afterChange };
 }
 
 /** What is wrong with the time at which a new master first granted a lock, if anything. */
-export function judgePause({ workers, startedAt, grantedAt, excused }, disturbances) {
+export function judgePause({ workers, startedAt, grantedAt, allowed }, disturbances) {
   const due = Math.max(...workers.map(({ name }) => disturbances.dueAt(name, startedAt)));
-  if (grantedAt <= due + (excused ? SAFE_PAUSE : 0)) return undefined;
-  return excused ? 'pause too long' : 'needless pause';
+  if (grantedAt <= due + allowed) return undefined;
+  return allowed ? 'pause too long' : 'needless pause';
 }

@@ -2,75 +2,81 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../../../tooling/redis/index.js';
 import { now } from '../clock.js';
 import { withEvidence } from '../faults/evidence.js';
-import { ON_A_WORKER, onWorker } from '../faults/kinds.js';
+import { evict } from '../faults/eviction.js';
+import { ON_A_WORKER } from '../faults/kinds.js';
 import { migrateSlot } from '../faults/migration.js';
-import { GRACE, LEASE, SAFE_LEASE, SAFE_PAUSE } from '../settings.js';
+import { GRACE, LEASE } from '../settings.js';
 import { CHANGES } from './changes.js';
-import { judgePause, mayPause } from './pauses.js';
+import { allowedPause, judgePause } from './pauses.js';
+import { prepareTurnover, sendAway, turnOver } from './processes.js';
 
 // A little more than the checker gives a released lock to go.
 const PEACE = GRACE + 400;
 // After a pause, so that the next round finds locks held.
 const SHORTEST_WORK = 700;
 
+/** Resolves to the time at which the last worker reached a new master, if the round has one. */
 export function playRound(round) {
   return round.calm ? playCalm(round) : playChange({ ...round, ...CHANGES[round.change] });
 }
 
-/** A block that no other fault excuses, and a migration, which the option does not cover within a lease of a failover. */
+/** A block that no other fault excuses, and a migration, which is not covered within a lease of a failover. */
 async function playCalm(round) {
-  const { topology, history, blocker, beside } = round;
-  const apart = sleep(SAFE_LEASE);
+  const { topology, history, blocker, beside, protection } = round;
+  const apart = topology.migrateSlot && sleep(protection.lease);
   await injectBeside(round, { kind: 'block within limit', target: blocker, delay: GRACE });
+  await Promise.all([apart, ...evictBeside(round)]);
   if (!topology.migrateSlot) return;
-  await apart;
   await Promise.all([
-    migrateSlot(round).then(() => sleep(SAFE_LEASE)),
+    migrateSlot(round).then(() => sleep(protection.lease)),
+    ...evictBeside(round),
     ...beside.map((fault) => injectBeside(round, { ...fault, delay: 0 })),
   ]);
   history.count('fault:migrate slot');
 }
 
-/**
- * The option does not cover a process that joins while the heir is out of touch. So every worker has joined before
- * the round begins, and one that is killed starts again only when the old master is gone.
- */
 async function playChange(round) {
-  const { history, workers, lock, change } = round;
+  const { history, workers, lock, change, restarts, crashes, losesAll } = round;
   await Promise.all(workers.map((worker) => worker.probe(lock)));
+  const joined = workers.map(({ life }) => life);
+  await prepareTurnover(round);
 
   let outcome;
   const aside = [];
-  await withEvidence(round, async ({ master, heir }) => {
+  history.open('round');
+  const evidence = await withEvidence(round, async ({ master, heir }) => {
     const concerns = await round.topology.keysOn(master);
     const [startedAt, heirStartedAt] = [now(), await startOf(heir)];
     const gone = signal();
-    aside.push(
-      ...round.beside.map((fault) => injectBeside(round, { ...fault, whileDead: () => gone.promise })),
-    );
+    aside.push(...round.beside.map((fault) => injectBeside(round, fault)), ...evictBeside(round));
+    if (round.turnover) aside.push(turnOver(round));
     const granted = gone.promise.then(() => Promise.race(workers.map((worker) => worker.probe(lock))));
     // A failure is thrown where each is awaited.
     for (const promise of [granted, ...aside]) promise.catch(() => {});
 
-    let lastOnOld;
+    let lastOnOld, goneAt;
     const last = async () => {
       if (round.away) aside.push((await sendAway(round, gone.promise)).back);
       lastOnOld = now();
     };
-    const changedAt = await changeMaster(round, { master, heir, last, onGone: gone.resolve });
+    const onGone = () => gone.resolve((goneAt = now()));
+    const changedAt = await changeMaster(round, { master, heir, last, onGone });
     const roster = sleep(GRACE).then(() => rostersOn(heir).catch(String));
-    outcome = granted.then((grantedAt) => {
-      history.checker.addFailover({ from: lastOnOld, to: grantedAt, concerns });
-      return { startedAt, heirStartedAt, changedAt, grantedAt, roster };
-    });
+    const known = { startedAt, heirStartedAt, changedAt, lastOnOld, goneAt, concerns, roster };
+    outcome = granted.then((grantedAt) => ({ ...known, grantedAt }));
     outcome.catch(() => {});
   });
   const arrivedAt = now();
   const times = await outcome;
+  const { lastOnOld: from, grantedAt: to, goneAt, concerns } = times;
+  const facts = { name: change, restarts, crashes, losesAll, joined, concerns, from, goneAt, to };
+  history.checker.corners.addChange({ ...facts, ...evidence });
+  history.close('round');
   await Promise.all(aside);
   history.count(`failover:${change}`);
   await notePause({ ...round, ...times });
-  await sleep(Math.max(0, arrivedAt + PEACE - now(), times.grantedAt + SHORTEST_WORK - now()));
+  if (!round.hasty) await sleep(Math.max(0, arrivedAt + PEACE - now(), to + SHORTEST_WORK - now()));
+  return Math.max(...evidence.arrivals.values());
 }
 
 /** Resolves to the time at which workers could first reach the new master. */
@@ -99,20 +105,8 @@ async function depose({ topology, history, workers, straggler, crashes }, master
   return unannouncedAt;
 }
 
-/** Resolves once the worker is dead or stands still. One that stands still does so for longer than the others wait. */
-async function sendAway({ history, workers, away: { kind, target } }, masterGone) {
-  const left = signal();
-  const meanwhile = async () => {
-    left.resolve();
-    await masterGone;
-    if (kind === 'still') await sleep(SAFE_PAUSE + LEASE);
-  };
-  const back = onWorker(({ worker }) =>
-    kind === 'dead' ? worker.killWhileHolding(meanwhile) : worker.pauseWhileHolding(meanwhile),
-  )({ history, worker: workers[target] });
-  await Promise.race([left.promise, back]);
-  history.count(`away:${kind}`);
-  return { back };
+function evictBeside(round) {
+  return round.evictions.map(({ delay, share }) => sleep(delay).then(() => evict({ ...round, share })));
 }
 
 async function injectBeside({ history, workers }, { kind, target, delay, ...details }) {
@@ -123,13 +117,13 @@ async function injectBeside({ history, workers }, { kind, target, delay, ...deta
 
 async function notePause(round) {
   const { history, change, changedAt, grantedAt } = round;
-  const excused = mayPause(round);
+  const { cause, time: allowed } = allowedPause(round);
   const pause = grantedAt - changedAt;
-  history.time(excused ? 'pause allowed' : 'other pauses', pause);
-  const kind = judgePause({ ...round, excused }, history.checker.disturbances);
+  history.time(`pause, ${cause}`, pause);
+  const kind = judgePause({ ...round, allowed }, history.checker.disturbances);
   const beside = round.beside.map(({ kind }) => kind).join(' and ');
   if (!kind) return;
-  const detail = `no grant for ${Math.round(pause)} ms after "${change}", beside ${beside}`;
+  const detail = `no grant for ${Math.round(pause)} ms after "${change}" (${cause}), beside ${beside}`;
   history.violation(kind, `${detail}; the roster meanwhile: ${await round.roster}`);
 }
 

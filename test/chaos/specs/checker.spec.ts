@@ -1,6 +1,5 @@
 import { Checker } from '../check/checker.js';
 import { History } from '../history.js';
-import { judgePause } from '../rounds/pauses.js';
 
 const span = (owner, from, to, rest = {}) => ({
   type: 'span',
@@ -30,7 +29,7 @@ function judge(events, lost: string[] = [], disturbances: any[][] = [], checker 
   for (const [who, from, to] of disturbances) checker.disturbances.begin(who, from)(to);
   checker.addLostWrites(new Set(lost), 0);
   for (const event of events) checker.check(event);
-  return { found: [...checker.violations.keys()], ...checker.figures };
+  return { found: [...checker.violations.keys()], ...checker.figures, excused: checker.excused };
 }
 
 describe('the chaos checker', () => {
@@ -67,11 +66,11 @@ describe('the chaos checker', () => {
     const two = [span('A', 0, 5), span('B', 1, 5)];
 
     it('excuses and counts an overlap with a hold that Redis lost', () => {
-      expect(judge(two, ['a A'])).toMatchObject({ found: [], excusedOverlaps: 1 });
+      expect(judge(two, ['a A'])).toMatchObject({ found: [], excused: { 'lost write': 1 } });
     });
 
     it('does not excuse it by the loss of another owner or another key', () => {
-      expect(judge(two, ['a C', 'b A'])).toMatchObject({ found: ['overlap'], excusedOverlaps: 0 });
+      expect(judge(two, ['a C', 'b A'])).toMatchObject({ found: ['overlap'] });
     });
 
     it('does not excuse two holders beside the lost one', () => {
@@ -106,7 +105,7 @@ describe('the chaos checker', () => {
         [span('A', 0, 9000, permit), span('B', 1, 9000, permit), span('C', 2, 2900, permit)],
       ],
     ])('excuses an overlap if %s', (_, events) => {
-      expect(judge(events, ['a A'], [arrival])).toMatchObject({ found: [], excusedOverlaps: 1 });
+      expect(judge(events, ['a A'], [arrival])).toMatchObject({ found: [], excused: { 'lost write': 1 } });
     });
 
     it.each([
@@ -200,50 +199,5 @@ describe('the chaos history', () => {
     const history = twoSources();
     history.close('paused');
     expect(history.checker.figures.spans).toBe(2);
-  });
-});
-
-describe('the chaos checker for safeFailover', () => {
-  const strictly = (events, lost) => judge(events, lost, [], new Checker({ strict: true }));
-
-  it.each([
-    ['overlap', [span('A', 0, 5), span('B', 1, 9)]],
-    ['overlap', [span('A', 0, 5, { remainder: true }), span('B', 1, 9)]],
-    ['token did not rise', [span('A', 0, 1, { token: 2 }), span('B', 2, 3, { token: 1, askedAt: -1 })]],
-  ])('lets no lost write excuse this: %s', (kind, events) => {
-    expect(judge(events, ['a A']).found).toEqual([]);
-    expect(strictly(events, ['a A']).found).toEqual([kind]);
-  });
-
-  it('still excuses a ticket whose resume was lost', () => {
-    const resume = (owner, from) => span(owner, from, from, { type: 'resume', ticket: 't' });
-    const events = [resume('A', 0), resume('B', 5)];
-    expect(strictly(events, ['a A'])).toMatchObject({ found: [], excusedTickets: 1 });
-    expect(strictly(events, []).found).toEqual(['ticket worked twice']);
-  });
-
-  it('counts a hold as kept if it spans the change of its own master', () => {
-    const checker = new Checker({ strict: true });
-    checker.addFailover({ from: 10, to: 20, concerns: (key) => key !== 'elsewhere' });
-    const events = [
-      span('A', 0, 21),
-      span('B', 1, 21, { key: 'b' }),
-      span('C', 2, 19, { key: 'c' }),
-      span('D', 3, 21, { key: 'elsewhere' }),
-      span('E', 11, 21, { key: 'e' }),
-    ];
-    expect(judge(events, ['a A'], [], checker)).toMatchObject({ kept: 2, keptThoughLost: 1 });
-  });
-
-  it.each([
-    [2400, false, undefined],
-    [2600, false, 'needless pause'],
-    [6400, true, undefined],
-    [6600, true, 'pause too long'],
-  ])('judges a first grant at %d ms, if the last worker came at 500', (grantedAt, excused, verdict) => {
-    const { disturbances } = new Checker();
-    disturbances.begin('worker1', 0)(500);
-    const workers = [{ name: 'worker0' }, { name: 'worker1' }];
-    expect(judgePause({ workers, startedAt: 0, grantedAt, excused }, disturbances)).toBe(verdict);
   });
 });

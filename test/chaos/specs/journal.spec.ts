@@ -4,7 +4,13 @@ import { Journal } from '../worker/journal.js';
 describe("a chaos worker's journal", () => {
   function begin() {
     const journal = new Journal();
-    const lock = { held: true, owner: 'A', keys: ['a', 'b'], fencingTokens: new Map([['b', 7]]) };
+    const lock = {
+      held: true,
+      signal: { reason: { reason: 'removed' } },
+      owner: 'A',
+      keys: ['a', 'b'],
+      fencingTokens: new Map([['b', 7]]),
+    };
     const entry = journal.begin(lock, { mode: 'exclusive', permits: 0, askedAt: now(), turn: 0 });
     return { journal, lock, entry };
   }
@@ -19,6 +25,17 @@ describe("a chaos worker's journal", () => {
       { key: 'a', to, token: undefined },
       { key: 'b', to, token: 7 },
     ]);
+  });
+
+  it('notes for how long work ran on after a loss, and why it was told', () => {
+    const { journal, lock, entry } = begin();
+    journal.stillHeld(entry);
+    lock.held = false;
+    const before = now();
+    journal.end(entry);
+    const [span] = journal.takeReport().events;
+    expect(span.reason).toBe('removed');
+    expect(span.endedAt).toBeGreaterThanOrEqual(before);
   });
 
   it('reports a release, and what is left of holdAtLeast as a span', () => {

@@ -31,29 +31,37 @@ describe('the chaos schedule', () => {
   });
 });
 
-describe('the schedule for safeFailover', () => {
+describe('the schedule of rounds', () => {
   const roundsOf = (...args) => [...rounds(parseOptions(args))] as any[];
 
-  it('is the same with the option on and off', () => {
-    expect(roundsOf('--safe-failover', 'on')).toEqual(roundsOf('--safe-failover', 'off'));
+  it('is the same with the protection on and off', () => {
+    expect(roundsOf('--safe-failover', 'on')).toEqual(roundsOf());
+    expect(roundsOf('--safe-failover', 'off')).toEqual(roundsOf());
   });
 
-  it('has every change of master, both absences and a calm round by default', () => {
-    const kinds = roundsOf().map(({ calm, away, change }) => (calm ? 'calm' : (away?.kind ?? change)));
-    expect(kinds.sort()).toEqual([...Object.keys(CHANGES), 'calm', 'dead', 'still'].sort());
+  it('has every change of master, absence and turnover, evictions and a calm round by default', () => {
+    const kinds = roundsOf().flatMap(({ calm, away, turnover, change, evictions }) => [
+      calm ? 'calm' : change,
+      away?.kind,
+      turnover?.kind,
+      evictions.length > 0 && 'evictions',
+    ]);
+    const others = ['calm', 'dead', 'still', 'all', 'newcomer', 'kill', 'redeploy', 'evictions'];
+    expect(new Set(kinds.filter(Boolean))).toEqual(new Set([...Object.keys(CHANGES), ...others]));
+    expect(roundsOf('--no-eviction').flatMap(({ evictions }) => evictions)).toEqual([]);
   });
 
   it('has as many changes as were asked for, and never two faults on one worker in a round', () => {
     const changes = roundsOf('--faults', '100').filter(({ change }) => change);
     expect(changes).toHaveLength(100);
-    for (const { away, straggler, beside } of changes) {
-      const targets = [away, straggler, ...beside].filter(Boolean).map(({ target }) => target);
+    for (const { away, turnover, straggler, beside } of changes) {
+      const targets = [away, turnover, straggler, ...beside].filter(Boolean).map(({ target }) => target);
       expect(new Set(targets).size).toBe(targets.length);
     }
   });
 
   it('names an option that is wrong', () => {
-    expect(() => roundsOf('--safe-failover', 'yes')).toThrow('--safe-failover must be on or off, not "yes"');
-    expect(() => roundsOf('--safe-failover', 'on', '--replicas')).toThrow('does not suit --replicas');
+    expect(() => roundsOf('--safe-failover', 'yes')).toThrow('must be default, on or off, not "yes"');
+    expect(() => roundsOf('--safe-failover', 'on', '--replicas')).toThrow('take no --safe-failover');
   });
 });

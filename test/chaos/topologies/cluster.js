@@ -1,13 +1,15 @@
 import slotOf from 'cluster-key-slot';
 import { startCluster, until } from '../../../tooling/redis/index.js';
 import { replicationInfo } from '../../../tooling/redis/replica.js';
+import { EVICTING_SERVER } from '../faults/eviction.js';
 
 // On a busy machine a slow master would be voted out, and no log would show what that lost.
 const NO_ELECTIONS_UNASKED = ['--cluster-replica-no-failover', 'yes'];
 
 /** Three masters with one replica each. */
-export async function clusterTopology() {
-  const cluster = await startCluster({ replicas: 1, args: NO_ELECTIONS_UNASKED });
+export async function clusterTopology({ eviction }) {
+  const args = [...NO_ELECTIONS_UNASKED, ...(eviction ? EVICTING_SERVER : [])];
+  const cluster = await startCluster({ replicas: 1, args });
   return {
     ...cluster,
     sourceFor: (natMap) => ({ seeds: Object.values(natMap), natMap }),

@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { LockBusyError, LockLostError, LockUnavailableError } from 'nestjs-distributed-lock';
 import { now } from '../clock.js';
+import { LEASE } from '../settings.js';
 
 const CANCELLED = new Error('cancelled');
-const PROBE_WAIT = 20_000;
+const PROBE_WAIT = 40_000;
 const CHECK_INTERVAL = 5;
 // Many lasting holds are open at once, and they are judged by the second.
 const LASTING_CHECK_INTERVAL = 25;
@@ -14,6 +15,8 @@ export class Caller {
   beforeWrite;
   /** Gets a letter with each ticket. */
   onTicket;
+  /** Once set, work ends early. */
+  hurried = false;
   #locks;
   #journal;
   #plant;
@@ -36,7 +39,7 @@ export class Caller {
     const work = async (lock) => {
       this.#plant?.(this.#locks, lock);
       this.#journal.count(kind ? `granted:${kind}` : 'call:re-entered');
-      entry = this.#journal.begin(lock, { ...options, askedAt, turn });
+      entry = this.#journal.begin(lock, { ...options, askedAt, turn, lease: leaseOf(call) });
       if (letter) this.#journal.resumed(entry, letter);
       try {
         await this.#work(call, entry);
@@ -56,6 +59,7 @@ export class Caller {
       const outcome = expectedOutcome(error);
       if (outcome) this.#journal.count(outcome);
       else this.#journal.violation('unexpected error', error.stack);
+      if (call.lasting && entry?.reason === 'removed') this.#journal.released(entry, options.holdAtLeast);
       return false;
     }
   }
@@ -75,11 +79,13 @@ export class Caller {
 
   /** Resolves to the time at which a key that nobody else asks for was granted. The call must wait through any pause. */
   async probe(key) {
+    if (this.hurried) return undefined;
     let grantedAt;
     try {
       await this.#locks.withLock(key, () => void (grantedAt = now()), { waitTime: PROBE_WAIT });
     } catch (error) {
-      if (!(error instanceof LockLostError)) this.#journal.violation('free key refused', error.stack);
+      if (!(error instanceof LockLostError) && !this.hurried)
+        this.#journal.violation('free key refused', error.stack);
     }
     return grantedAt;
   }
@@ -106,7 +112,7 @@ export class Caller {
     this.onTicket({ ticket, key: lock.keys, hold: { mode, permits, weight }, detachedAt: now() });
   }
 
-  async #work({ first, workTime, extend, lasting, nested, writeDelay }, entry) {
+  async #work({ first, workTime, ignoresSignal, extend, lasting, nested, writeDelay }, entry) {
     const journal = this.#journal;
     const { lock, turn } = entry;
     journal.stillHeld(entry);
@@ -114,10 +120,10 @@ export class Caller {
     const interval = lasting ? LASTING_CHECK_INTERVAL : CHECK_INTERVAL;
     const workUntil = async (time) => {
       do await (time ? sleep(Math.min(time, interval)) : nextTurn());
-      while (journal.stillHeld(entry) && now() < entry.from + time);
+      while ((journal.stillHeld(entry) || ignoresSignal) && now() < entry.from + time && !this.hurried);
     };
     if (extend?.after) await workUntil(extend.after);
-    if (extend) await lock.extend(extend.by);
+    if (extend && (lock.held || !ignoresSignal)) await journal.extend(entry, extend.by);
     await this.#nest(nested);
     await workUntil(workTime);
 
@@ -134,6 +140,13 @@ export class Caller {
       calls.map((call) => (call.detached ? this.start(call, { turn }) : this.call(call, { turn }))),
     );
   }
+}
+
+/** A nested call can shorten the lease that renewals ask for. */
+function leaseOf({ options: { leaseTime, maxHoldTime, watchdogTimeout = LEASE }, nested }) {
+  if (leaseTime) return { leaseTime, maxHoldTime };
+  const inner = nested.map((call) => leaseOf(call).watchdogTimeout ?? Infinity);
+  return { watchdogTimeout: Math.min(watchdogTimeout, ...inner), maxHoldTime };
 }
 
 async function runAndRelease(lock, work) {

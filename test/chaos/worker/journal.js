@@ -1,20 +1,33 @@
 import { now } from '../clock.js';
 
 const CLOCK_MARGIN = 0.99;
+// Reports travel as JSON, which has no Infinity.
+const NO_LIMIT = Number.MAX_SAFE_INTEGER;
+// A holder stops trusting a lease up to this much before its end.
+const EARLY_END = 100;
+
+const earliestEnd = (start, time) => start + time * CLOCK_MARGIN - EARLY_END;
 
 /**
  * What this process believed, for the checker.
  *
  * A span covers only time in which the lock was certainly believed valid: `from` is read after the grant, and
  * `to` before a reading of `lock.held` that was still true. A delay of the process can only make it shorter.
+ * Work that was told of a loss also has the `reason`, and `endedAt`, which is read while it still runs.
  */
 export class Journal {
+  /** When the last `holdAtLeast` is over. */
+  keptUntil = 0;
   #open = new Set();
   #report = emptyReport();
 
   /** `turn` names the call that this one is nested in. */
-  begin(lock, { mode, permits, weight, strictPermits, askedAt, turn }) {
+  begin(lock, { mode, permits, weight, strictPermits, askedAt, turn, lease = {} }) {
+    const { leaseTime = 0, watchdogTimeout, maxHoldTime = NO_LIMIT } = lease;
     const entry = { lock, mode, permits, weight, strictPermits, askedAt, turn, from: now(), to: undefined };
+    // The grant came after the asking, so these are the earliest ends.
+    const [leasedUntil, limit] = [leaseTime, maxHoldTime].map((time) => earliestEnd(askedAt, time));
+    Object.assign(entry, { leaseTime, watchdogTimeout, leasedUntil, limit });
     this.#open.add(entry);
     return entry;
   }
@@ -26,8 +39,17 @@ export class Journal {
     return held;
   }
 
+  async extend(entry, time) {
+    const askedAt = now();
+    await entry.lock.extend(time);
+    entry.leasedUntil = Math.max(entry.leasedUntil, earliestEnd(askedAt, time));
+  }
+
   end(entry) {
     const held = this.stillHeld(entry);
+    // A nested call's work lies within its caller's, or is one that nobody waits for.
+    if (!held && !entry.turn)
+      Object.assign(entry, { endedAt: now(), reason: entry.lock.signal.reason?.reason });
     const wasOpen = this.#open.delete(entry);
     const { lock, ...span } = entry;
     if (!wasOpen || span.to === undefined) return held;
@@ -37,15 +59,17 @@ export class Journal {
     return held;
   }
 
-  /** The call has ended well. Its keys must stay taken for `holdAtLeast` after the grant, and then be free. */
-  released({ lock: { owner, keys }, mode, permits, askedAt, from: grantedAt }, holdAtLeast = 0) {
+  /** The call has ended. Its keys must stay taken for `holdAtLeast` after the grant unless it lost them, and then be free. */
+  released({ lock: { owner, keys }, mode, permits, askedAt, from: grantedAt, reason }, holdAtLeast = 0) {
     const from = now();
     // The grant came between the asking and the start of the work.
     const [earliest, latest] = [askedAt + holdAtLeast * CLOCK_MARGIN, grantedAt + holdAtLeast];
+    this.keptUntil = Math.max(this.keptUntil, latest);
     for (const key of keys) {
       const hold = { key, owner, mode, permits, askedAt, from };
       this.#report.events.push({ type: 'release', ...hold, keptUntil: latest });
-      if (earliest > from) this.#report.events.push({ type: 'span', ...hold, to: earliest, remainder: true });
+      if (earliest > from && !reason)
+        this.#report.events.push({ type: 'span', ...hold, to: earliest, remainder: true });
     }
   }
 

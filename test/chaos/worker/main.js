@@ -1,11 +1,14 @@
 import 'reflect-metadata';
+import { once } from 'node:events';
 import { getPriority, setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NestFactory } from '@nestjs/core';
 import { Cluster } from 'ioredis';
 import { DistributedLockModule, LockService, WatchdogService } from 'nestjs-distributed-lock';
+import { now } from '../clock.js';
+import { PROTECTIONS } from '../protections.js';
 import { randomFor } from '../random.js';
-import { LEASE, SAFE_LEASE } from '../settings.js';
+import { LEASE } from '../settings.js';
 import { Caller } from './caller.js';
 import { Journal } from './journal.js';
 import { PLANTS } from './plants.js';
@@ -20,14 +23,16 @@ process.on('disconnect', () => process.exit());
 // Ctrl-C reaches the whole process group, and it is the parent that cleans up.
 process.on('SIGINT', () => {});
 
-const { name, seed, plant, replicas, safeFailover, source } = JSON.parse(process.argv[2]);
+const { name, seed, plant, replicas, fallback, safeFailover, source } = JSON.parse(process.argv[2]);
+process.send({ loaded: true });
+await once(process, 'message');
 const app = await NestFactory.createApplicationContext(
   DistributedLockModule.forRoot({
     redis: redisFrom(source),
     watchdogTimeout: LEASE,
     storeTimeout: LEASE / 2,
     replicas: replicas ? { count: 1 } : undefined,
-    ...(safeFailover === 'on' && { safeFailover: SAFE_LEASE }),
+    ...PROTECTIONS[safeFailover].options,
   }),
   { logger: false, abortOnError: false },
 );
@@ -38,6 +43,7 @@ const randomForResumes = randomFor(seed, name, 'resumes');
 const randomForBlocks = randomFor(seed, name, 'blocks');
 caller.onTicket = (letter) => process.send({ letter });
 let state = 'working';
+let closing;
 
 /** The connections carry the worker's name, which shows when it has reached a new master. */
 function redisFrom({ seeds, ...options }) {
@@ -64,20 +70,28 @@ async function loop(kind, index) {
   }
 }
 
-process.on('message', async ({ signal, finish, letter, question, probe, block }) => {
+process.on('message', async ({ signal, kill, close, finish, letter, question, probe, block }) => {
   if (block) process.send({ question, answer: await caller.block(drawBlocking(block, randomForBlocks)) });
   if (probe) process.send({ question, answer: await caller.probe(probe) });
   if (letter && state === 'working') caller.start(drawResume(letter, randomForResumes), { kind: 'resumed' });
   if (signal) caller.beforeWrite = () => suffer(signal);
-  if (finish) state = 'finishing';
+  if (kill) await suffer('SIGKILL');
+  if (close) closing = close;
+  if (finish || close) [state, caller.hurried] = ['finishing', true];
 });
 setInterval(report, REPORT_INTERVAL);
 
 await Promise.all(
   Object.entries(WORKLOAD).flatMap(([kind, { callers, onlyInRounds }]) =>
-    Array.from({ length: onlyInRounds && !safeFailover ? 0 : callers }, (_, index) => loop(kind, index)),
+    Array.from({ length: onlyInRounds && fallback ? 0 : callers }, (_, index) => loop(kind, index)),
   ),
 );
 await caller.finishDetached();
-// The app stays up, so that a lock that it still renews shows.
+// Unless it is to close, the app stays up, so that a lock that it still renews shows.
 state = 'idle';
+if (closing) {
+  if (closing.cleanly) await sleep(Math.max(journal.keptUntil - now(), 0) + REPORT_INTERVAL);
+  await app.close();
+  await report({ suffering: closing.cleanly ? 'clean exit' : 'exit' });
+  process.exit();
+}

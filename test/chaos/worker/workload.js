@@ -1,5 +1,13 @@
 import { now } from '../clock.js';
-import { LASTING, LASTING_KEYS, LEASE, LONG_LEASE, LONGEST_WATCHDOG, PERMITS } from '../settings.js';
+import {
+  LASTING,
+  LASTING_KEYS,
+  LEASE,
+  LONG_LEASE,
+  LONGEST_LEASE,
+  LONGEST_WATCHDOG,
+  PERMITS,
+} from '../settings.js';
 
 const ACCOUNTS = ['account1', 'account2', 'account3'];
 const semaphore = { mode: 'semaphore', permits: PERMITS };
@@ -28,7 +36,7 @@ export const WORKLOAD = {
   exclusive: { callers: 6, next: (random) => ({ key: random.pick(['plain1', 'plain2']) }) },
   // Mostly free, so these go out in batches, and one fault hits many calls.
   scattered: { callers: 12, next: (random) => ({ key: `item${random.between(1, 64)}` }) },
-  // Cheap grants, to make up for the time that the schedule for `safeFailover` spends in pauses.
+  // Cheap grants, to make up for the time that rounds spend in pauses.
   uncontended: {
     callers: 80,
     onlyInRounds: true,
@@ -77,6 +85,8 @@ export const WORKLOAD = {
   detaching: { callers: 3, draw: drawDetaching },
   // No renewal soon tells these of a loss, and no expiry soon makes up for a release that was lost.
   lasting: { callers: 15, draw: (random) => drawLasting(random, random.between(0, 0.7 * LONG_LEASE)) },
+  // Only the default lets these outlast the membership of their process.
+  outlasting: { callers: 2, onlyInRounds: true, draw: drawOutlasting },
   // Their rivals, who soon find a key that a failover has freed.
   visiting: { callers: 3, draw: (random) => drawLasting(random, random.between(0, 100)) },
 };
@@ -95,6 +105,7 @@ export function drawCall(kind, random) {
     key,
     options,
     workTime,
+    ignoresSignal: random.chance(0.5),
     writeDelay: random.chance(0.02) ? random.between(1, LEASE) : 0,
     byHand: random.chance(0.2),
     extend: random.chance(0.02) ? { by: 300 } : undefined,
@@ -164,8 +175,11 @@ function drawLasting(random, workTime) {
     // If the extend is lost, the first lease runs out under a holder who goes on.
     { leaseTime: 2500, extend: { by: LONG_LEASE, after: Math.min(workTime, random.between(1000, 2000)) } },
     { extend: { by: LONG_LEASE } },
-    // Long enough to go without a renewal while `safeFailover` waits for stragglers.
-    { watchdogTimeout: LONG_LEASE / 2, maxBlockTime: random.pick([0, LONG_LEASE]) },
+    // The longer one can go without a renewal while a new master waits for stragglers.
+    {
+      watchdogTimeout: random.pick([LONG_LEASE / 4, LONG_LEASE]),
+      maxBlockTime: random.pick([0, LONG_LEASE]),
+    },
   ]);
   const options = { ...modes[number % modes.length], ...lease, waitTime: 50 };
   if (isSole(options.mode)) options.fencing = random.chance(0.5);
@@ -177,7 +191,14 @@ function drawLasting(random, workTime) {
     workTime: 1,
     nested: [],
   }));
-  return { key, options, workTime, extend, nested, lasting: true, writeDelay: 0, byHand: random.chance(0.2) };
+  const habits = { byHand: random.chance(0.2), ignoresSignal: random.chance(0.7) };
+  return { key, options, workTime, extend, nested, lasting: true, writeDelay: 0, ...habits };
+}
+
+function drawOutlasting(random) {
+  const call = drawLasting(random, random.between(LONG_LEASE, LONGEST_LEASE - 1000));
+  const { mode, permits, waitTime } = call.options;
+  return { ...call, options: { mode, permits, waitTime, leaseTime: LONGEST_LEASE }, extend: undefined };
 }
 
 /** The calls that re-enter a call, side by side. A detached one may outlive it. */
