@@ -1,4 +1,4 @@
-// Replicas of 0.1.0 and of today's code share their locks.
+// Replicas of each release and of today's code share their locks.
 import { CONFLICTS, acquireAtOnce, grantedTo, listed } from '../endpoints/support.js';
 import { wakes } from '../endpoints/waking.js';
 import { uniqueKey } from '../support/async.js';

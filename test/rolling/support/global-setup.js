@@ -1,7 +1,7 @@
 import fetchRedisOnce from '../../../tooling/redis/global-setup.js';
-import { buildOldRelease } from './old-build.js';
+import { buildRelease, FIRST, PREVIOUS } from './old-build.js';
 
 export default async function prepare() {
   await fetchRedisOnce();
-  await buildOldRelease();
+  for (const commit of [FIRST, PREVIOUS]) await buildRelease(commit);
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { OLD_DIR } from './old-build.js';
+import { FIRST, folderOf } from './old-build.js';
 
-const page = readFileSync(join(OLD_DIR, 'docs/guarantees.md'), 'utf8');
+const page = readFileSync(join(folderOf(FIRST), 'docs/guarantees.md'), 'utf8');
 const section = page.slice(page.indexOf('## ACL'));
 
 /** The rule that 0.1.0 documents, with the additions from these rows of its table. */
