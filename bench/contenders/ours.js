@@ -5,6 +5,9 @@ import { connect } from './common.js';
 
 const { DistributedLockModule, LockService } = await importLibrary();
 
+// Enough to meet every master of a Cluster.
+const FIRST_KEYS = 40;
+
 class BenchModule {}
 
 export async function open({ target, moduleOptions }) {
@@ -17,6 +20,10 @@ export async function open({ target, moduleOptions }) {
     { logger: ['error', 'warn'] },
   );
   const locks = app.get(LockService);
+  // The first use of a new server pauses grants, which no workload is to measure.
+  await Promise.all(
+    Array.from({ length: FIRST_KEYS }, (_, at) => locks.withLock(`first:${process.pid}:${at}`, () => {})),
+  );
   const withLock = (key, work, options) => locks.withLock(key, work, options);
   return Object.assign(withLock, { acquire: (key, options) => locks.acquire(key, options) });
 }

@@ -6,7 +6,8 @@ const fromBench = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url)
 /** One entrant's child processes in one workload, and what was measured on them. */
 export class Team {
   workers = [];
-  proxies = [];
+  /** Proxies and servers of its own, which stop with it. */
+  servers = [];
   samples = {};
   error;
 
@@ -55,6 +56,6 @@ export class Team {
     if (!this.isJava) await Promise.all(this.workers.map((worker) => worker.stop()));
     // After a failure a JVM may still be busy, so it is not lent again.
     else if (this.error) await this.stage.jvms.stop();
-    await Promise.all(this.proxies.splice(0).map((proxy) => proxy.stop()));
+    await Promise.all(this.servers.splice(0).map((server) => server.stop()));
   }
 }

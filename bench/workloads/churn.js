@@ -1,4 +1,4 @@
-import { entrantsOf } from './common.js';
+import { countLocks, entrantsOf } from './common.js';
 
 const CALLERS = 256;
 const SETTLING_KEYS = 200_000;
@@ -32,7 +32,7 @@ export const churn = {
       heapHalfway: halfway / MIB,
       heapAfter: after / MIB,
       growthPerKey: (after - before) / scaled(KEYS),
-      keysLeft: await admin.dbsize(),
+      keysLeft: await countLocks(admin),
     });
   },
 };

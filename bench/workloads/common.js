@@ -45,9 +45,17 @@ export function loopOnAll(team, parameters) {
 /** An address for Redis at which every reply and message comes `delayMs` late. It closes with the team. */
 export async function delayedTarget(team, delayMs) {
   const proxy = await startProxy(team.stage.redis);
-  team.proxies.push(proxy);
+  team.servers.push(proxy);
   proxy.delayReplies(delayMs);
   return { url: proxy.url };
+}
+
+/** The keys in Redis, but for those that our module keeps for each server and not for each lock. */
+export async function countLocks(admin) {
+  const others = await Promise.all(
+    ['reports', 'roster'].map((name) => admin.keys(`redisson_lock_${name}:*`)),
+  );
+  return (await admin.dbsize()) - others.flat().length;
 }
 
 export async function timed(action) {

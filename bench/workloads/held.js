@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RENEWAL_MS } from '../contenders/common.js';
 import { meterRedis, usedMemory, watchSlowlog } from '../harness/redis-stats.js';
-import { BASELINE, entrantsOf, RENEWING, timed, warmUp } from './common.js';
+import { BASELINE, countLocks, entrantsOf, RENEWING, timed, warmUp } from './common.js';
 
 /**
  * Holds `count` locks and calls `watchRound` for each renewal period. Whenever a lock was taken, a window
@@ -25,8 +25,7 @@ async function holdAndWatch(team, { admin, ...stage }, count, watchRound) {
   // Measured last, because a forced collection delays renewals.
   const heapPerLock = ((await worker.call('heapBytes')) - heapBefore) / count;
   const redisPerLock = ((await usedMemory(admin)) - redisBefore) / count;
-  const reports = await admin.keys('redisson_lock_reports:*');
-  const missing = count - ((await admin.dbsize()) - reports.length);
+  const missing = count - (await countLocks(admin));
   const releasing = await timed(() => worker.call('releaseHeld'));
   const lost = Math.max(missing, releasing.result.failures);
   if (lost > 0) throw new Error(`lost ${lost} of ${count} locks`);

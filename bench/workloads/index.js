@@ -10,7 +10,7 @@ import { list } from './list.js';
 import { onlooker } from './onlooker.js';
 import { permits } from './permits.js';
 import { route } from './route.js';
-import { safeDistinct, safeHotKey } from './safe-failover.js';
+import { safeCluster, safeDistinct, safeHotKey } from './safe-failover.js';
 import { waiters } from './waiters.js';
 
 export const WORKLOADS = [
@@ -30,6 +30,7 @@ export const WORKLOADS = [
   permits,
   list,
   safeDistinct,
+  safeCluster,
   safeHotKey,
   route,
   million,

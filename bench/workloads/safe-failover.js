@@ -1,38 +1,57 @@
+import { startCluster, startRedis } from '../../tooling/redis/index.js';
 import { loopOnAll, warmUp } from './common.js';
 import { contend, hotKey } from './contended.js';
-import { distinct } from './free-keys.js';
+import { cluster, distinct } from './free-keys.js';
 
-// A short lease, so that the first pause is soon over. It only makes the check-ins more frequent.
-const entrants = [
-  { name: 'without-safe-failover', contender: 'ours' },
-  { name: 'with-safe-failover', contender: 'ours', moduleOptions: { safeFailover: '6s' } },
-];
-const common = { entrants, baseline: entrants[0].name };
+const OFF = { name: 'without-safe-failover', contender: 'ours', moduleOptions: { safeFailover: false } };
+const DEFAULT = { name: 'default', contender: 'ours' };
+// The limit is never reached, so this shows what it costs to be ready for eviction.
+const EVICTING = {
+  name: 'default-where-redis-evicts',
+  contender: 'ours',
+  serverArgs: ['--maxmemory', '8gb', '--maxmemory-policy', 'volatile-lru'],
+};
 
 async function startWorkers(team, count, load) {
-  await team.startWorkers(count, { ...load, moduleOptions: team.entrant.moduleOptions });
-  // Its calls wait through the pause.
-  await loopOnAll(team, { callers: 1, seconds: 0.1 });
+  const { moduleOptions, serverArgs: args } = team.entrant;
+  const own = args && (await (team.workload.onCluster ? startCluster : startRedis)({ args }));
+  if (own) team.servers.push(own);
+  const target = own ? { seeds: own.seeds, url: own.url } : team.stage.target;
+  await team.startWorkers(count, { ...load, moduleOptions, target });
 }
 
-export const safeDistinct = {
-  ...distinct,
-  ...common,
-  name: 'safe-distinct',
-  title: '256 callers, distinct keys, with and without safeFailover',
-  figures: { ...distinct.figures, cyclesPerSecond: { label: 'Cycles/s', ratio: true } },
+const onFreeKeys = (workload, name, title) => ({
+  ...workload,
+  name,
+  title,
+  entrants: [OFF, DEFAULT, EVICTING],
+  baseline: OFF.name,
+  figures: { ...workload.figures, cyclesPerSecond: { label: 'Cycles/s', ratio: true } },
 
   async prepare(team) {
     await startWorkers(team, 1);
     await warmUp(team, (seconds) => loopOnAll(team, { callers: 256, seconds }));
   },
-};
+});
+
+export const safeDistinct = onFreeKeys(
+  distinct,
+  'safe-distinct',
+  '256 callers, distinct keys, by default and without safeFailover',
+);
+
+export const safeCluster = onFreeKeys(
+  cluster,
+  'safe-cluster',
+  '256 callers, distinct keys, three-node Cluster, by default and without safeFailover',
+);
 
 export const safeHotKey = {
   ...hotKey,
-  ...common,
+  entrants: [OFF, DEFAULT],
+  baseline: OFF.name,
   name: 'safe-hot-key',
-  title: 'One hot key, 4 processes x 16 callers, with and without safeFailover',
+  title: 'One hot key, 4 processes x 16 callers, by default and without safeFailover',
   seconds: 1,
   rounds: 12,
   figures: { grantsPerSecond: { label: 'Grants/s', ratio: true } },
