@@ -101,7 +101,8 @@ export class Renewer implements Holder {
     const time = this.now();
     // The hold has been without cover, so it is lost whether or not anyone has looked.
     if (time >= deadline) return;
-    if (answer.type === 'held')
+    if (answer.type === 'evicted') slot.reportEvicted();
+    if (answer.type === 'held' || answer.type === 'evicted')
       slot.confirm(sentAt, { expiresAt: sentAt + lease, deadline: deadlineOf(sentAt, lease) });
     else if (answer.type === 'not-held' || errorOf(answer)?.fault === 'misuse') slot.reportRemoved();
     else slot.retryAt = time + retryDelayOf(watchdogTimeout);

@@ -9,7 +9,7 @@ const [FREE, COVERED, RENEWING, ABANDONED] = [0, 1, 2, 3];
 const [NO_NEWS, CONFIRMED, REMOVED] = [0, 1, 2];
 
 // A slot has these words, then these times, then the claim as JSON.
-const [STATE, NEWS, CLAIM_BYTES] = [0, 1, 2];
+const [STATE, NEWS, CLAIM_BYTES, EVICTED] = [0, 1, 2, 3];
 const [EXPIRES_AT, DEADLINE, LIMIT, WATCHDOG_TIMEOUT, MAX_BLOCK_TIME] = [2, 3, 4, 5, 6];
 // The worker writes these.
 const [RENEWED_AT, RENEWED_UNTIL, RENEWED_DEADLINE, RETRY_AT] = [7, 8, 9, 10];
@@ -68,12 +68,13 @@ export class Slot {
     this.setTime(MAX_BLOCK_TIME, maxBlockTime);
   }
 
-  takeNews(): Expiry | 'removed' | undefined {
+  takeNews(): (Expiry & { evicted: boolean }) | 'removed' | undefined {
     const news = this.swap(NEWS, CONFIRMED, NO_NEWS);
     if (news !== CONFIRMED) return news === REMOVED ? 'removed' : undefined;
     // The worker writes the deadline last, so this one never belongs to a later renewal than the expiry.
     const deadline = this.time(RENEWED_DEADLINE);
-    return { deadline, expiresAt: this.time(RENEWED_UNTIL) };
+    const evicted = Atomics.load(this.page.words, this.word(EVICTED)) === 1;
+    return { deadline, expiresAt: this.time(RENEWED_UNTIL), evicted };
   }
 
   /** False if a renewal is under way. Then the slot is free only once the worker says so. */
@@ -144,6 +145,11 @@ export class Slot {
     this.setTime(RENEWED_UNTIL, Math.max(expiresAt, this.time(RENEWED_UNTIL)));
     this.setTime(RENEWED_DEADLINE, Math.max(deadline, this.time(RENEWED_DEADLINE)));
     this.swap(NEWS, NO_NEWS, CONFIRMED);
+  }
+
+  /** Before `confirm`, whose news carries it. */
+  reportEvicted(): void {
+    Atomics.store(this.page.words, this.word(EVICTED), 1);
   }
 
   reportRemoved(): void {
