@@ -40,7 +40,17 @@ async function keysLeftOn(redis) {
     const expected = await Promise.all(keys.map(isExpected));
     return keys.filter((_, index) => !expected[index]);
   }, QUEUE_PATIENCE);
-  return [...locks, ...others];
+  return [...locks, ...others, ...(await remaining(() => witnessedHolds(redis), LASTING_PATIENCE))];
+}
+
+/** An entry that has expired blocks nobody, and goes with a later call. */
+async function witnessedHolds(redis) {
+  const witnesses = await redis.keys('redisson_lock_witness:*');
+  const entries = await Promise.all(witnesses.map(async (key) => Object.entries(await redis.hgetall(key))));
+  return entries
+    .flat()
+    .filter(([, entry]) => parseInt(entry) > Date.now())
+    .map(([field]) => `the witness of ${field}`);
 }
 
 /** It will expire, and nobody has posted for longer than lies between two reports. */
@@ -50,7 +60,7 @@ async function isLastReport(redis, key) {
 }
 
 function staysByDesign(key) {
-  return isMarkKey(key) || key.startsWith('redisson_lock_roster:');
+  return isMarkKey(key) || /^redisson_lock_(roster|witness):/.test(key);
 }
 
 async function remaining(find, timeout) {
