@@ -29,6 +29,8 @@ import type { TimingWheel } from '../watchdog/timing-wheel.js';
 import type { Settings } from './settings.js';
 
 const SHUTDOWN_POLL = 5;
+// What work gets after `shutdownTimeout` has aborted its signal, but never more than that timeout.
+const TIME_TO_STOP = 1000;
 
 /** Puts the parts behind one `LockService` together, and winds them down at shutdown. */
 export class Engine implements TicketContext {
@@ -117,7 +119,7 @@ export class Engine implements TicketContext {
     if (this.closing) return;
     failAll(this.calls.all(), shuttingDown);
     this.workOutlasted ||= this.holds.keyCount > 0;
-    for (const hold of this.holds.all()) if (hold.alive) hold.lose('shutdown');
+    for (const hold of this.holds.all()) if (hold.leased) hold.lose('shutdown');
     this.calls.phase = 'draining';
     this.releaser.retryUntilClosed();
   }
@@ -147,14 +149,32 @@ export class Engine implements TicketContext {
     );
 
     const startedAt = wheel.now();
-    const deadline = startedAt + this.settings.shutdownTimeout - this.waited;
-    await new Promise<void>((resolve) => {
+    await this.pollUntil(() => this.idle, startedAt + this.settings.shutdownTimeout - this.waited);
+    this.waited += wheel.now() - startedAt;
+    await this.abortHolders();
+  }
+
+  /** Work that stops on its signal still gets to release its locks. */
+  private async abortHolders(): Promise<void> {
+    const { calls, holds, wheel } = this;
+    const time = Math.min(TIME_TO_STOP, this.settings.shutdownTimeout);
+    const working = holds.all().filter((hold) => hold.alive);
+    if (time === 0 || working.length === 0) return;
+    failAll(calls.all(), shuttingDown);
+    for (const hold of working) hold.interrupt('shutdown');
+    await this.pollUntil(() => holds.keyCount === 0, wheel.now() + time);
+  }
+
+  private pollUntil(condition: () => boolean, deadline: number): Promise<void> {
+    const { wheel } = this;
+    return new Promise((resolve) => {
       const check = (): void =>
-        this.idle || wheel.now() >= deadline ? resolve() : wheel.schedule(timer, wheel.now() + SHUTDOWN_POLL);
+        condition() || wheel.now() >= deadline
+          ? resolve()
+          : wheel.schedule(timer, wheel.now() + SHUTDOWN_POLL);
       const timer = timerFor(check);
       check();
     });
-    this.waited += wheel.now() - startedAt;
   }
 
   private async windDown(): Promise<void> {
@@ -168,7 +188,7 @@ export class Engine implements TicketContext {
     holds.membership?.close();
     // Closed first: a lock whose work may still run is left to expire, and never freed under that work.
     this.store.close();
-    for (const hold of this.holds.all()) if (hold.alive) hold.lose('shutdown');
+    for (const hold of this.holds.all()) if (hold.leased) hold.lose('shutdown');
     this.events.complete();
     wheel.stop();
     this.losses.flush();

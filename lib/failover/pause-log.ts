@@ -1,4 +1,5 @@
 import type { Log } from '../common/logger.js';
+import { WITHOUT_PROTECTION } from './roster.js';
 import type { Seat } from './seat.js';
 
 /** Logs the start and the end of each master's long pause or refusal, and once that the protection cannot work. */
@@ -24,8 +25,6 @@ export class PauseLog {
   private noteObstacle(obstacle: string): void {
     if (this.toldOfObstacle) return;
     this.toldOfObstacle = true;
-    this.log.warn(
-      `${obstacle}. Locks work, but a failover or restart of Redis can let a second holder in before the first is told`,
-    );
+    this.log.warn(`${obstacle}. ${WITHOUT_PROTECTION}`);
   }
 }

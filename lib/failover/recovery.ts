@@ -9,9 +9,9 @@ import { KNOWN } from '../store/redis/guard.js';
 import { type Layout, type Operation, shareOf, sizeOf } from '../store/redis/modes.js';
 import { readUpdate } from '../store/redis/replies.js';
 import { SCRIPTS } from '../store/redis/scripts.js';
-import { looksLikeTicket } from '../tickets/ticket.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import type { RosterSettings, RosterView } from './roster.js';
+import { isTicketField } from './ticket-fields.js';
 
 type Affects = (key: string) => boolean;
 type RetakeAnswer = { readonly type: 'answered'; readonly inTheWay: string[] } | Failed;
@@ -60,7 +60,7 @@ export class Recovery {
       pending = blocked.filter(({ hold, inTheWay }) => {
         const mayBeStale = (field: string): boolean =>
           members.has(field.split(':')[0]) ||
-          looksLikeTicket(field) ||
+          isTicketField(field) ||
           field.replace(/:write$/, '') === hold.ticket;
         if (hold.hadGap || !inTheWay.every(mayBeStale)) this.giveUp(hold);
         else if (isTrusted(hold)) return true;

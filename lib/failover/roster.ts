@@ -80,6 +80,9 @@ export class Unsupported extends StoreError {
   }
 }
 
+export const WITHOUT_PROTECTION =
+  'Locks work, but a failover or restart of Redis can let a second holder in before the first is told';
+
 type Action = 'check' | 'leave' | 'try';
 // prettier-ignore
 type Reply = [string, RosterView['state'], number, string[], string, number, string, number, string, string, string?];

@@ -153,7 +153,7 @@ export class Hold extends Lease<HoldContext> {
     this.context.store.fence(this.claim, (answer) => {
       if (answer.type === 'granted') this.token ??= answer.token;
       // A hold that has become a read hold meanwhile has no write to draw a token for.
-      else if (answer.type === 'not-held' && this.writable && this.leased) this.lose('removed');
+      else if (answer.type === 'not-held' && this.writable && this.leased) this.onMissing();
       done(errorOf(answer));
     });
   }

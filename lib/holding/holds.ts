@@ -112,8 +112,10 @@ export class Holds implements HoldContext, Holder {
 
   release(hold: Hold, done: () => void): void {
     // It outlasted the shutdown, and is left to expire, though the store stays open for later hooks.
-    if (hold.loss === 'shutdown') return done();
+    if (hold.lost && hold.loss === 'shutdown') return done();
     const { claim, keepUntil } = hold;
+    // A new master may have the ticket in place of this hold, and is sent the releases that it has missed.
+    if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, this.wheel.now());
     if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
     if (keepUntil !== undefined) this.sightings.add(claim.key, keepUntil);
     this.successors.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {

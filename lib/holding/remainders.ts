@@ -38,7 +38,7 @@ export class Remainders {
     const left = timeUntil(hold.keepUntil, wheel);
     if (left === 0) return;
     store.update(hold.claim, hold.storedDepth, left, 'renewal', (answer) => {
-      if (answer.type === 'not-held') {
+      if (answer.type === 'not-held' || answer.type === 'evicted') {
         if (wheel.now() < Math.min(hold.keepUntil!, hold.expiresAt)) hold.lose('removed');
       } else if (answer.type === 'failed' && answer.error.fault === 'transient') {
         wheel.schedule(

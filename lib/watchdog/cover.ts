@@ -10,6 +10,8 @@ export interface Expiry {
   readonly expiresAt: number;
   /** Until when the hold can be trusted. */
   readonly deadline: number;
+  /** The lock was evicted, and the holder must be told. */
+  readonly evicted?: boolean;
 }
 
 export interface Orders extends Renewal, Expiry {

@@ -98,8 +98,9 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     // The clock first, or the news might be older than the time against which it is held.
     const time = this.context.wheel.now();
     const news = this.ended ? undefined : this.cover?.news();
-    if (news === 'removed') this.onMissedByCover();
+    if (news === 'removed') this.onMissing();
     else if (news) this.adopt(news);
+    if (news !== 'removed' && news?.evicted) this.interrupt('removed');
     if (!this.ended && time >= this.deadline) this.onDeadline(time);
     const loss = this.ended ? undefined : this.context.membership?.lossOf(this, time);
     if (loss) this.lose(loss);
@@ -220,8 +221,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     return this.state === 'held' && (this.renewers > 0 || this.doubts > 0);
   }
 
-  /** The thread may have met a new master, where a recovery can yet write the hold again. */
-  private onMissedByCover(): void {
+  /** A recovery or the eviction witness may still keep its key, which only a renewal tells. */
+  protected onMissing(): void {
     if (this.loss) return;
     this.interrupt('removed');
     this.verify();

@@ -28,7 +28,7 @@ const examineAs = async (rules: string[]) =>
 describe('on one server', () => {
   it('prints a line for each check, and leaves a user’s locks and the settings alone', async () => {
     const own = await stopAfterTest(startRedis());
-    const { locks } = await startConnected({ redis: own.url, reports: false });
+    const { locks } = await startConnected({ redis: own.url, reports: false, safeFailover: false });
     const lock = await locks.acquire('doctor');
     const settings = await own.admin.config('GET', '*');
 
@@ -46,7 +46,7 @@ describe('on one server', () => {
       ['pub/sub', 'ok', 'a release wakes its waiters at once'],
       ['list', 'ok', 'SCAN works'],
       ['eviction', 'ok', 'noeviction'],
-      ['safeFailover', 'ok', 'the option can be used'],
+      ['safeFailover', 'ok', 'one holder through a failover or restart, unless it is set to false'],
       ['round trip', 'ok', expect.stringMatching(/^median [\d.]+ ms, slowest [\d.]+ ms$/)],
     ]);
     expect(code).toBe(0);
@@ -55,10 +55,12 @@ describe('on one server', () => {
     await lock.release();
   });
 
-  it('warns of eviction, and keeps no counter under the empty prefix either', async () => {
-    const own = await stopAfterTest(startRedis({ args: ['--maxmemory-policy', 'volatile-lru'] }));
+  it('tells of eviction, and keeps no counter under the empty prefix either', async () => {
+    const own = await stopAfterTest(
+      startRedis({ args: ['--maxmemory', '64mb', '--maxmemory-policy', 'volatile-lru'] }),
+    );
     const { code, checks } = await examine(own.url, [own], '--prefix', '');
-    expect(checks.eviction).toMatch(/^warn: volatile-lru can evict/);
+    expect(checks.eviction).toMatch(/^ok: volatile-lru; an evicted lock stays closed/);
     expect(code).toBe(0);
   });
 
@@ -192,11 +194,13 @@ describe('behind a proxy', () => {
   it('finds the shards, and what a proxy lacks', async () => {
     const proxy = await stopAfterTest(startShardingProxy());
     await proxy.shards[1].admin.config('SET', 'maxmemory-policy', 'allkeys-lru');
+    await proxy.shards[1].admin.config('SET', 'maxmemory', '64mb');
     const { code, checks, warned } = await examine(proxy.url, proxy.shards);
     expect(checks).toMatchObject({
       topology: 'ok: a proxy, with shards: 2',
       sharding: 'ok: by key; each key gets a call of its own',
       eviction: expect.stringContaining('allkeys-lru'),
+      safeFailover: expect.stringMatching(/several servers.* Locks work, but a failover/),
     });
     expect(warned).toEqual(['pub/sub', 'list', 'eviction', 'safeFailover']);
     expect(code).toBe(0);

@@ -126,6 +126,20 @@ describeWithBinary('a holder', () => {
   });
 });
 
+describeWithBinary.each([undefined, false])('with safeFailover: %s', (safeFailover) => {
+  it('a ticket that was resumed and released does not come back with a stale replica', async () => {
+    const failover = await stopAfterTest(swappedServer());
+    const { locks } = await startReplicaApp({ redis: failover.redis, safeFailover });
+    const ticket = await (await locks.acquire('a')).detach('1h');
+    await failover.cut();
+    await (await locks.resume(ticket)).release();
+    await until(() => locks.engine.idle);
+    await failover.promote();
+    await locks.withLock('a', () => {}, { waitTime: '15s' });
+    expect((await failure(locks.resume(ticket))).reason).toBe('spent-ticket');
+  });
+});
+
 describeWithBinary('a pause', () => {
   it('of 2 s comes once on a new server, and every kind of call waits through it in silence', async () => {
     const server = await stopAfterTest(startRedis());

@@ -1,5 +1,6 @@
 import { MemoryStore } from '../../lib/store/memory/memory-store.js';
 import { StoreError } from '../../lib/store/store-error.js';
+import { aborted, failure, gate } from '../support/async.js';
 import { timed } from '../support/faults.js';
 import { routedStore, serviceOn } from '../support/routed-store.js';
 
@@ -27,4 +28,19 @@ describe('a release that fails in a late shutdown hook', () => {
     expect(left).not.toBeNull();
     expect(time).toBeLessThan(10_000);
   });
+});
+
+it('work that outlasts shutdownTimeout frees its lock if it stops on its signal, and else leaves it to expire', async () => {
+  const store = new MemoryStore();
+  const locks = serviceOn(store, { shutdownTimeout: 300 });
+  const end = gate();
+  const stopping = failure(locks.withLock('stops', ({ signal }) => aborted(signal)));
+  const running = failure(locks.withLock('runs on', () => end.opened));
+  await locks.inspect('stops');
+  await locks.engine.settle();
+  end.open();
+  expect([(await stopping).reason, (await running).reason]).toEqual(['shutdown', 'shutdown']);
+  await locks.engine.close();
+  expect(await store.directory.inspect('stops')).toBeNull();
+  expect(await store.directory.inspect('runs on')).not.toBeNull();
 });

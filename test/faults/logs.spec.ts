@@ -53,7 +53,7 @@ it('logs nothing about an outage at shutdown', async () => {
   expect(aboutLocks(logs)).toEqual([]);
 });
 
-it.each(['volatile-lru', 'allkeys-lfu'])('warns once of the eviction policy %s', async (policy) => {
+it.each(['allkeys-lru', 'allkeys-lfu'])('warns once of the eviction policy %s', async (policy) => {
   const evicting = await stopAfterTest(
     startRedis({ args: ['--maxmemory', '64mb', '--maxmemory-policy', policy] }),
   );

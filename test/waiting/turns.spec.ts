@@ -126,7 +126,17 @@ describe.each(IN_TURN)('in mode $mode', ({ mode, options }) => {
 
   it("works for a Redis user that may not use the row's key", async () => {
     const [username, key, holder] = [uniqueKey('user').replace(':', '-'), uniqueKey(), { inside: 0 }];
-    await server.admin.acl('SETUSER', username, 'on', '>secret', '~lock*', '~{lock*', '&*', '+@all');
+    await server.admin.acl(
+      'SETUSER',
+      username,
+      'on',
+      '>secret',
+      '~lock*',
+      '~{lock*',
+      '~redisson_lock_roster:*',
+      '&*',
+      '+@all',
+    );
     const redis = `redis://${username}:secret@${server.host}:${server.port}`;
     const apps = [await startConnected({ redis }), await startConnected({ redis })];
     const hold = async () => {

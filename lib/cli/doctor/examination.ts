@@ -4,7 +4,8 @@ import type { Session } from '../command.js';
 import { fail, type Finding, worstOf } from './finding.js';
 import type { Interrupt } from './interrupt.js';
 import { permissions } from './permissions.js';
-import { eviction, roundTrip, safeFailover, scan, sharding, topology, version } from './server.js';
+import { safeFailover } from './safe-failover.js';
+import { eviction, roundTrip, scan, sharding, topology, version } from './server.js';
 import { linkOf, ownKey, type Site, sitesOf } from './site.js';
 import { tryFencing, tryMode, tryPubSub, WrongAnswer } from './trial.js';
 

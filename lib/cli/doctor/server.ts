@@ -1,12 +1,9 @@
 // What the endpoint tells of itself.
 import { real } from '../../common/clock.js';
-import type { Engine } from '../../engine/engine.js';
-import { safeFailoverObstacle } from '../../failover/support.js';
 import type { Connection } from '../../store/redis/connection/connection.js';
 import { isReplica } from '../../store/redis/connection/endpoint.js';
 import { isCluster } from '../../store/redis/connection/source.js';
 import { evictionAt, weaknessOf } from '../../store/redis/eviction-watch.js';
-import type { RedisStore } from '../../store/redis/redis-store.js';
 import { fail, type Finding, ok, warn } from './finding.js';
 import type { Site } from './site.js';
 
@@ -44,7 +41,7 @@ export function topology(connection: Connection): Finding {
   if (isReplica(endpoint)) return fail('a replica; locks need the master');
   if (client.options.sentinels) return ok('the master of a Sentinel group');
   if (endpoint.servers.size > 1) return ok(`a proxy, with shards: ${endpoint.servers.size}`);
-  if (endpoint.placement === 'slots') return ok('one address that checks slots');
+  if (endpoint.placement !== 'anywhere') return ok('one address that checks slots');
   return ok(endpoint.mixesKeys ? 'one server' : 'one address, which may be a proxy');
 }
 
@@ -59,15 +56,6 @@ export function sharding({ clustered, endpoint }: Connection): Finding {
 export async function scan(site: Site): Promise<Finding> {
   const reply = await site.directly('scan', '0', 'MATCH', site.key, 'COUNT', '1', 'TYPE', 'hash');
   return reply instanceof Error ? warn(`it needs SCAN: ${reply.message}`) : ok('SCAN works');
-}
-
-export async function safeFailover({ store }: Engine, earlier: readonly Finding[]): Promise<Finding> {
-  const obstacle = await safeFailoverObstacle(store as RedisStore);
-  if (obstacle) return warn(obstacle);
-  // Its rehearsal writes nothing, so it passes where writes are refused.
-  return earlier.some(({ status }) => status === 'fail')
-    ? warn('unknown until the failed checks pass')
-    : ok('the option can be used');
 }
 
 export async function roundTrip(sites: Site[]): Promise<Finding> {
