@@ -113,6 +113,7 @@ describeWithBinary('a master that is replaced behind an open connection', () => 
     switchOver();
     await until(() => logs.some((line) => line.includes('"gone": not held any more')));
     expect(losses).toMatchObject([{ key: 'gone', name: 'job', owner, reason: 'removed' }]);
-    expect(await replica.admin.keys('lock:*')).toEqual(['lock:kept']);
+    await until(() => replica.admin.exists('lock:gone'), { what: 'the rest to be written again' });
+    expect(await replica.admin.exists('lock:kept')).toBe(1);
   });
 });

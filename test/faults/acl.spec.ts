@@ -116,7 +116,7 @@ it.each([
 });
 
 it('sends no releases after a call that Redis would not run', async () => {
-  const { locks } = await startAs(['~other:*', ...COMMANDS]);
+  const { locks } = await startAs(['~other:*', '~redisson_lock_roster:*', ...COMMANDS]);
   await failure(locks.acquire(uniqueKey()));
   await sleep(600);
   const [entry] = await server.admin.acl('LOG');

@@ -38,6 +38,7 @@ describeWithBinary('a Cluster that fails over', () => {
     await master.admin.cluster('FORGET', await replica.admin.cluster('MYID'));
     await promote();
     await expectAllToBeTold(held);
+    await Promise.allSettled(held.map((lock) => lock.release()));
     await until(async () => (await replica.admin.keys('lock:*')).length === 0, { timeout: 20_000 });
     expect(await master.admin.role()).toContain('master');
     expect(elsewhere.held).toBe(true);
@@ -92,23 +93,31 @@ describeWithBinary('a Cluster that fails over', () => {
 describeWithBinary('a Cluster without replicas', () => {
   const cluster = sharedServer(startCluster);
 
-  it('hears little from an idle holder, however many locks it has', async () => {
-    // Without the reports that long holds send, as this is about the watch for failovers.
-    const { locks } = await startConnected({
-      redis: cluster.client({ lazyConnect: true }),
-      watchdogTimeout: LEASE,
-      reports: false,
-    });
-    await Promise.all(times(500, () => locks.acquire(uniqueKey())));
-    for (const { admin } of cluster.nodes) await admin.config('RESETSTAT');
-    const startedAt = performance.now();
-    await sleep(2500);
-    let commands = 0;
-    for (const { admin } of cluster.nodes) {
-      commands += Number(/total_commands_processed:(\d+)/.exec(await admin.info('stats'))![1]);
-    }
-    expect(commands / ((performance.now() - startedAt) / 1000)).toBeLessThan(25);
-  });
+  // A check-in is a script of ten commands, on each master.
+  it.each([
+    [false, 25],
+    [undefined, 75],
+  ])(
+    'hears little from an idle holder with safeFailover: %s, however many locks it has',
+    async (safeFailover, most) => {
+      // Without the reports that long holds send, as this is about the watch for failovers.
+      const { locks } = await startConnected({
+        redis: cluster.client({ lazyConnect: true }),
+        watchdogTimeout: LEASE,
+        reports: false,
+        safeFailover,
+      });
+      await Promise.all(times(500, () => locks.acquire(uniqueKey())));
+      for (const { admin } of cluster.nodes) await admin.config('RESETSTAT');
+      const startedAt = performance.now();
+      await sleep(2500);
+      let commands = 0;
+      for (const { admin } of cluster.nodes) {
+        commands += Number(/total_commands_processed:(\d+)/.exec(await admin.info('stats'))![1]);
+      }
+      expect(commands / ((performance.now() - startedAt) / 1000)).toBeLessThan(most);
+    },
+  );
 
   it('tells the holders on a node that restarts empty, whatever the settings of a passed client', async () => {
     const settings = [

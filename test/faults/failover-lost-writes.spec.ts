@@ -44,11 +44,13 @@ const CARELESS_CLUSTER = {
 };
 
 describeWithBinary.each([
-  ['a Sentinel failover', sentinelFailover, CARELESS_SENTINEL],
-  ['a swap of the server behind one address', swappedServer, CARELESS_NODE],
-  ['a takeover in a Cluster', () => clusterFailover('takeover'), CARELESS_CLUSTER],
-  ["a Cluster's master stood still", () => clusterFailover('pause'), CARELESS_CLUSTER],
-])('after %s', (_, startFailover: () => Promise<Failover>, careless) => {
+  ['a Sentinel failover', true, sentinelFailover, CARELESS_SENTINEL],
+  ['a swap of the server behind one address', true, swappedServer, CARELESS_NODE],
+  ['a swap of the server behind one address', false, swappedServer, CARELESS_NODE],
+  ['a takeover in a Cluster', true, () => clusterFailover('takeover'), CARELESS_CLUSTER],
+  ['a takeover in a Cluster', false, () => clusterFailover('takeover'), CARELESS_CLUSTER],
+  ["a Cluster's master stood still", true, () => clusterFailover('pause'), CARELESS_CLUSTER],
+])('after %s, with the protection: %s', (_, protects, startFailover: () => Promise<Failover>, careless) => {
   let failover: Failover;
   let witness: LockService;
   let deadline: number;
@@ -65,7 +67,14 @@ describeWithBinary.each([
 
   // Unlike startLocks(), these outlive a test.
   async function start(settings = {}) {
-    const options = { redis: failover.redis, watchdogTimeout: LEASE, shutdownTimeout: 0, ...settings };
+    const safeFailover = protects ? undefined : false;
+    const options = {
+      redis: failover.redis,
+      watchdogTimeout: LEASE,
+      shutdownTimeout: 0,
+      safeFailover,
+      ...settings,
+    };
     const app = await Test.createTestingModule({ imports: [DistributedLockModule.forRoot(options)] })
       .setLogger(recordingLogger())
       .compile();
@@ -92,7 +101,7 @@ describeWithBinary.each([
     await Promise.all(
       writes.map(async (write, index) => {
         const plays = VARIANTS.map(({ label, hold, rival }) =>
-          write.play({ locks: services[index]!, key: failover.key(label), hold, rival, cut }),
+          write.play({ locks: services[index]!, key: failover.key(label), hold, rival, protects, cut }),
         );
         checks.set(write, await Promise.all(plays));
       }),

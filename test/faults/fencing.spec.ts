@@ -2,6 +2,7 @@
 import { uniqueKey, until } from '../support/async.js';
 import {
   describeWithBinary,
+  keysOn,
   sharedServer,
   startBehindProxy,
   startConnected,
@@ -34,7 +35,7 @@ describeWithBinary('without persistence', () => {
     const { locks } = await startConnected({ redis: server.url });
     const tokens = await Promise.all(times(50, () => tokenOf(locks, 'restarted')));
     await server.restart();
-    expect(await server.admin.dbsize()).toBe(0);
+    expect(await keysOn(server)).toEqual([]);
     expectRising([...tokens, await tokenOf(locks, 'restarted')]);
   });
 });
@@ -44,6 +45,6 @@ it('many distinct keys leave nothing for good, and their tokens still rise', asy
   const { locks } = await startConnected({ redis: server.url, fencingRetention: '1s', storeTimeout: '20s' });
   const modes = ['exclusive', 'fair', 'write'];
   const [first] = await Promise.all(times(6000, (n) => tokenOf(locks, `order:${n}`, { mode: modes[n % 3] })));
-  await until(async () => (await server.admin.dbsize()) === 0);
+  await until(async () => (await keysOn(server)).length === 0);
   expectRising([first!, await tokenOf(locks, 'order:0')]);
 });

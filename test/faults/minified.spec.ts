@@ -2,7 +2,7 @@
 import ioredis5 from 'ioredis5';
 import { startReplicaApp } from '../support/apps.js';
 import { failure } from '../support/async.js';
-import { sharedServer } from '../support/faults.js';
+import { keysOn, sharedServer } from '../support/faults.js';
 
 const { Redis, ReplyError } = ioredis5 as any;
 const server = sharedServer();
@@ -16,5 +16,5 @@ it('takes no lock in database 0 for a user that may not select another', async (
   const { locks } = await startReplicaApp({ redis, waitTime: '10s' });
   const error = await failure(locks.acquire('key'));
   expect(error).toMatchObject({ code: 'LOCK_UNAVAILABLE', message: expect.stringMatching(/NOPERM.*select/) });
-  expect(await server.admin.dbsize()).toBe(0);
+  expect(await keysOn(server)).toEqual([]);
 });

@@ -72,6 +72,7 @@ describeWithBinary('Sentinel', () => {
     await replica.admin.config('SET', 'replica-read-only', 'yes');
     await group.failover();
     expect((await aborted(lock.signal)).reason).toBe('removed');
+    await failure(lock.release());
     expect((await locks.acquire(lock.key)).fencingToken).toBeGreaterThan(lock.fencingToken!);
   });
 

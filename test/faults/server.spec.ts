@@ -5,6 +5,7 @@ import { startReplicaApp } from '../support/apps.js';
 import { aborted, failure, sleep, track, uniqueKey, until } from '../support/async.js';
 import {
   describeWithBinary,
+  keysOn,
   sharedServer,
   startConnected,
   stopAfterTest,
@@ -56,6 +57,7 @@ describeWithBinary('a server that goes away', () => {
     await untilListening(server, held[0]!.key);
     await server.restart();
     for (const { signal } of held) expect((await aborted(signal)).reason).toBe('removed');
+    await Promise.allSettled(held.map((lock) => lock.release()));
     expect((await waiting).held).toBe(true);
   });
 
@@ -77,7 +79,7 @@ describeWithBinary('a server that goes away', () => {
     for (const lock of held) await lock.release();
     expect(await durable.admin.keys('lock:*')).toEqual([]);
     // A report is taken back a moment later.
-    await until(async () => (await durable.admin.dbsize()) === 0);
+    await until(async () => (await keysOn(durable)).length === 0);
   });
 
   it('boots while Redis is down, says why calls fail, and recovers', async () => {

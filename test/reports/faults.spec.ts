@@ -3,7 +3,13 @@ import { startRedis, startShardingProxy } from '../../tooling/redis/index.js';
 import { complaintsIn, numberedKeys } from '../endpoints/support.js';
 import { startAppProcess } from '../support/app-process.js';
 import { failure, sleep } from '../support/async.js';
-import { describeWithBinary, sharedServer, startConnected, stopAfterTest } from '../support/faults.js';
+import {
+  describeWithBinary,
+  keysOn,
+  sharedServer,
+  startConnected,
+  stopAfterTest,
+} from '../support/faults.js';
 import { eventually, untilExplained } from './scenarios.js';
 
 const server = sharedServer(startRedis);
@@ -28,7 +34,7 @@ it('a frozen holder is explained for as long as its lock lasts, and then its rep
   expect(last.holders[0].heldFor).toBeGreaterThan(3000);
   expect(last.holders[0].pid).not.toBe(process.pid);
   await eventually(async () => (await locks.overview()).processes.length === 0);
-  for (const key of await server.admin.keys('*')) expect(await server.admin.pttl(key)).not.toBe(-1);
+  for (const key of await keysOn(server)) expect(await server.admin.pttl(key)).not.toBe(-1);
 });
 
 it('a narrower ACL turns reports off with one warning, and leaves the locks alone', async () => {
@@ -41,7 +47,8 @@ it('a narrower ACL turns reports off with one warning, and leaves the locks alon
   for (const [at, rules] of narrow.entries()) {
     await server.admin.acl('SETUSER', `user${at}`, 'on', '>secret', ...rules);
     const redis = { host: server.host, port: server.port, username: `user${at}`, password: 'secret' };
-    replicas.push(await startConnected({ redis }));
+    // The failover protection would have a warning of its own.
+    replicas.push(await startConnected({ redis, safeFailover: false }));
   }
   // Nest has one logger for all.
   const { logs } = replicas.at(-1);
@@ -54,7 +61,7 @@ it('a narrower ACL turns reports off with one warning, and leaves the locks alon
   expect(await replicas[0].locks.explain('k0')).toMatchObject({ holders: [{ reported: false }], cut: true });
   expect((await failure(replicas[0].locks.overview())).message).toContain('NOPERM');
   await Promise.all(held.map((lock) => lock.release()));
-  for (const key of await server.admin.keys('*')) expect(await server.admin.pttl(key)).not.toBe(-1);
+  for (const key of await keysOn(server)) expect(await server.admin.pttl(key)).not.toBe(-1);
 });
 
 it('reports go on once a full server has room again, and pass over an entry that is none', async () => {
@@ -93,7 +100,7 @@ it('a shutdown takes the report back', async () => {
   await untilExplained(locks, 'k');
   await lock.release();
   await app.close();
-  await eventually(async () => (await server.admin.dbsize()) === 0);
+  await eventually(async () => (await keysOn(server)).length === 0);
 });
 
 describeWithBinary('behind a proxy', () => {
@@ -101,7 +108,11 @@ describeWithBinary('behind a proxy', () => {
     const proxy = await stopAfterTest(startShardingProxy());
     const stalled = proxy.shardOf('redisson_lock_reports:{lock:reports}:times');
     const [held, taken] = numberedKeys(20).filter((key) => proxy.shardOf(`lock:${key}`) !== stalled);
-    const { locks, logs } = await startConnected({ redis: proxy.url, storeTimeout: 1000 });
+    const { locks, logs } = await startConnected({
+      redis: proxy.url,
+      storeTimeout: 1000,
+      safeFailover: false,
+    });
     await locks.acquire(held!);
     await untilExplained(locks, held!);
     await stalled.pause();

@@ -38,8 +38,11 @@ export async function startReplicaApp(options: DistributedLockModuleOptions, log
   })
     .setLogger(logger)
     .compile();
-  await closeAfterTest(app).init();
-  return { app, locks: app.get(LockService), logs: logger.lines };
+  const locks = app.get(LockService);
+  // Whatever locks a test leaves behind, no failover in a later test is to wait for this process.
+  closeAfterTest({ close: () => Promise.all([locks.engine.holds.membership?.leave(), app.close()]).then() });
+  await app.init();
+  return { app, locks, logs: logger.lines };
 }
 
 export async function startLocks(options: DistributedLockModuleOptions) {

@@ -55,6 +55,11 @@ export async function timed<T>(work: () => Promise<T>) {
   return { value, time: performance.now() - startedAt };
 }
 
+/** Every key but the rosters, which stay for good. */
+export async function keysOn({ admin }): Promise<string[]> {
+  return (await admin.keys('*')).filter((key) => !key.startsWith('redisson_lock_roster:'));
+}
+
 /** The channels of a key on which somebody listens. */
 export async function channelsOf({ admin }, key: string): Promise<string[]> {
   const classic = await admin.call('PUBSUB', 'CHANNELS');

@@ -18,6 +18,8 @@ interface Stage {
   key: string;
   hold: LockOptions;
   rival: LockOptions;
+  /** Whether the failover protection is on, as it is by default. */
+  protects: boolean;
   /** What is written before this resolves reaches the new master, and what is written after it does not. */
   cut(): Promise<void>;
 }
@@ -54,13 +56,15 @@ const lastsAbout =
     expect(ttl).toBeLessThanOrEqual(time + 1000);
   };
 
-const isToldAndGone =
-  (lock: Lock): Check =>
+/** The protection writes it again for its work, which may not heed the signal. */
+const isTold =
+  (lock: Lock, protects: boolean): Check =>
   async (witness) => {
+    const holders = async () => (await witness.inspect(lock.key))?.holders.map(({ owner }) => owner);
     expect(lock.signal.reason).toMatchObject({ code: 'LOCK_LOST', reason: 'removed' });
-    await isFree(lock.key)(witness);
+    expect(await holders()).toEqual(protects ? [lock.owner] : undefined);
     expect((await failure(lock.extend('1m'))).code).toBe('LOCK_LOST');
-    await isFree(lock.key)(witness);
+    expect(await holders()).toEqual(protects ? [lock.owner] : undefined);
   };
 
 async function loseRelease({ locks, key, hold, cut }: Stage) {
@@ -70,13 +74,13 @@ async function loseRelease({ locks, key, hold, cut }: Stage) {
   return isFree(key);
 }
 
-export async function loseGrant({ locks, key, hold, cut }: Stage) {
+export async function loseGrant({ locks, key, hold, protects, cut }: Stage) {
   await cut();
-  return isToldAndGone(await locks.acquire(key, hold));
+  return isTold(await locks.acquire(key, hold), protects);
 }
 
 export const LOST_WRITES: LostWrite[] = [
-  { name: 'a lost grant is told, and not made again', play: loseGrant },
+  { name: 'a lost grant is told, and made again only by the protection', play: loseGrant },
   {
     name: 'a lost extend is written again',
     async play({ locks, key, hold, cut }) {
@@ -131,13 +135,13 @@ export const LOST_WRITES: LostWrite[] = [
     play: loseRelease,
   },
   {
-    name: 'a lost hand-over frees the key, and the next holder is told',
-    async play({ locks, key, hold, rival, cut }) {
+    name: 'a lost hand-over ends the first hold, and the next holder is told',
+    async play({ locks, key, hold, rival, protects, cut }) {
       const first = await locks.acquire(key, hold);
       const second = track(locks.acquire(key, rival));
       await cut();
       await first.release();
-      return isToldAndGone(await second);
+      return isTold(await second, protects);
     },
   },
   {
@@ -186,7 +190,7 @@ export const LOST_WRITES: LostWrite[] = [
   },
   {
     name: 'a lost resume is told, and is not sent again as a release of its ticket',
-    async play({ locks, key, hold, cut }) {
+    async play({ locks, key, hold, protects, cut }) {
       const marker = await locks.acquire(`{lock:${key}}:marker`, hold);
       const ticket = await locks.withLock(key, (lock) => lock.detach('5h'), hold);
       await cut();
@@ -195,7 +199,7 @@ export const LOST_WRITES: LostWrite[] = [
       return async (witness) => {
         await isFree(marker.key)(witness);
         expect(lock.signal.reason).toMatchObject({ code: 'LOCK_LOST', reason: 'removed' });
-        await lastsAbout(key, 5 * HOUR)(witness);
+        await (protects ? isTold(lock, true) : lastsAbout(key, 5 * HOUR))(witness);
       };
     },
   },
@@ -224,15 +228,15 @@ export const LOST_WRITES: LostWrite[] = [
     },
   },
   {
-    name: 'the rest of holdAtLeast is not made again where the new master lacks the lock',
-    async play({ locks, key, hold, cut }) {
+    name: 'the rest of holdAtLeast is made again only by the protection where the new master lacks the lock',
+    async play({ locks, key, hold, protects, cut }) {
       const marker = await locks.acquire(`{lock:${key}}:marker`, hold);
       await cut();
       await locks.withLock(key, () => {}, { ...hold, holdAtLeast: '10m' });
       await marker.release();
       return async (witness) => {
         await isFree(marker.key)(witness);
-        await isFree(key)(witness);
+        await (protects ? lastsAbout(key, 10 * MINUTE) : isFree(key))(witness);
       };
     },
   },

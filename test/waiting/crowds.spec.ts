@@ -94,10 +94,12 @@ describe('fair waiters', () => {
 
 describe('a full semaphore', () => {
   async function fill(permits: number, taken = permits) {
-    const [holder, key] = [await startNear(server), uniqueKey()];
+    // Check-ins would count as commands.
+    const start = () => startNear(server, { safeFailover: false });
+    const [holder, key] = [await start(), uniqueKey()];
     const options = { mode: 'semaphore', permits, leaseTime: '2m' } as const;
     const held = await Promise.all(times(taken, () => holder.acquire(key, options)));
-    return { holder, key, options, held, other: await startNear(server) };
+    return { holder, key, options, held, other: await start() };
   }
 
   it('passes a permit to another process at a cost that does not grow with the permits', async () => {
