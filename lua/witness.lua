@@ -4,217 +4,96 @@
 -- witness may have had the lock meanwhile.
 --
 -- Keys:   ..., witness
--- Set before it: ACTION, one of the functions in `actions`; MODE, the mode that an acquire asks for
+-- Set before it: ACTION, a function of includes/witness-actions.lua; MODE, the mode that an acquire asks for
 -- Reply:  the script's own, but -2 from a release and -1 from an update that found only the owner's entry
---- @include "includes/witness-entries"
+--- @include "includes/clock"
 
--- The end of an evicted hold is not announced, so waiters ask this often.
-local POLL = 200
--- An older release resumes a ticket and leaves its entry, which then looks evicted. So it blocks this long at most.
-local TICKET_GRACE = 30000
+-- A batch of this many acquires always sweeps, and a smaller one less often.
+local SWEEP_EVERY = 16
 
-local function is_shown(lock, entry)
-  return redis.call('HEXISTS', lock, entry.mode == 'write' and entry.owner .. ':write' or entry.owner) == 1
+local witness, operation = table.remove(KEYS), nil
+
+local function is_grant(reply)
+  return (type(reply) == 'table' and reply[1] or reply) >= 0
 end
 
-local function is_live(entry)
-  return entry ~= nil and entry.expiry > now_ms()
+-- From the arguments of an acquire after the lease.
+local function weight_asked(_, _, _, share)
+  return MODE == 'semaphore' and string.match(share, '^%d+') or '1'
 end
 
--- Writes the entry of a holder, with the mode and weight that the lock has for it.
-local function note_holder(lock, owner, time_left, ticket)
-  local mode, value = unpack(redis.call('HMGET', lock, 'mode', owner))
-  local weight = mode == 'semaphore' and string.match(value, '^%d+:(%d+):%d+:') or '1'
-  put_entry(lock, owner, time_left, mode or 'exclusive', weight, ticket)
+-- Only when needed: Redis defines a script's functions anew in each call, and these would cost as much as a lock.
+local function define_actions()
+--- @include "includes/witness-actions"
+  return actions
 end
 
--- What weigh_holders found, by lock, as many permits of one large semaphore may come in a batch.
-local weights = {}
+-- Most acquires and releases are of a lock with no other holder. All those of a batch share two commands:
+-- `firsts` is read ahead, with each lock's first entry or false, and `pending` is written at the end.
+function ARGV.witness(run_operations, plain)
+  operation = plain
+  if ACTION ~= 'acquire' and ACTION ~= 'release' then
+    return run_operations(define_actions()[ACTION])
+  end
+  local count, locks, firsts, pending, actions = math.abs(ARGV[2]), {}, {}, {}, nil
+  for i = 1, count do
+    locks[i] = KEYS[(i - 1) * #KEYS / count + 1]
+  end
+  for i, text in ipairs(redis.call('HMGET', witness, unpack(locks))) do
+    firsts[locks[i]] = text
+  end
 
--- The weight of all live holders if the lock has lost any of them, and else 0.
-local function weigh_holders(lock)
-  local total, evicted = 0, '0'
-  for _, entry in ipairs(all_entries(lock)) do
-    if is_live(entry) then
-      total = total + entry.weight
-      if not is_shown(lock, entry) then
-        evicted = '1'
-        if entry.ticket == '1' and entry.expiry > now_ms() + TICKET_GRACE then
-          entry.expiry = now_ms() + TICKET_GRACE
-          save_entry(lock, entry)
-        end
+  local function write_pending()
+    if pending[1] then
+      redis.call(ACTION == 'acquire' and 'HSET' or 'HDEL', witness, unpack(pending))
+      pending = {}
+    end
+  end
+
+  local function run_action(...)
+    write_pending()
+    actions = actions or define_actions()
+    return actions[ACTION](...)
+  end
+
+  local function release(keys, owner, channel, keep, ...)
+    local lock = keys[1]
+    local first = firsts[lock]
+    firsts[lock] = nil
+    if not (first and keep == '0' and string.find(first, ' ' .. owner .. ' - -', 1, true)) then
+      return run_action(keys, owner, channel, keep, ...)
+    end
+    local reply = operation(keys, owner, channel, keep, ...)
+    pending[#pending + 1] = lock
+    return reply < 0 and -2 or reply
+  end
+
+  local granted, last_lease, last_weight, entry_start
+  local function acquire(keys, owner, lease, ...)
+    local lock = keys[1]
+    local alone = firsts[lock] == false
+    firsts[lock] = nil
+    local weight = MODE == 'semaphore' and weight_asked(...) or '1'
+    if lease ~= last_lease or weight ~= last_weight then
+      entry_start = string.format('%d %s %s 0 0 ', now_ms() + lease, MODE, weight)
+      last_lease, last_weight = lease, weight
+    end
+    local reply = (alone and operation or run_action)(keys, owner, lease, ...)
+    if reply == 0 or is_grant(reply) then
+      granted = true
+      if alone then
+        local last = #pending
+        pending[last + 1], pending[last + 2] = lock, entry_start .. owner .. ' - -'
       end
     end
-  end
-  local first = load_entry(lock, FIRST)
-  if first and first.mode == 'semaphore' and first.evicted ~= evicted then
-    relink(lock, FIRST, 'evicted', evicted)
-  end
-  return evicted == '1' and total or 0
-end
-
--- Whether holders that the lock has lost leave no room for this one.
-local function is_blocked(lock, owner, weight, permits)
-  local own, first = find_entry(lock, owner)
-  local shares = first.mode == MODE and is_shared(MODE)
-  if shares and MODE == 'read' then
-    return false
-  end
-  if redis.call('EXISTS', lock) == 1 then
-    local may_join = is_shared(MODE) and redis.call('HGET', lock, 'mode') == MODE
-    if not may_join or (shares and first.evicted == '0') then
-      -- The lock has all that the script needs to decide.
-      return false
-    end
-  end
-  weights[lock] = weights[lock] or weigh_holders(lock)
-  return weights[lock] > 0 and not is_live(own) and (not shares or weights[lock] + weight > tonumber(permits))
-end
-
-local actions, swept = {}, false
-
-function actions.acquire(operation, keys, owner, lease, ...)
-  local lock, weight = keys[1], '1'
-  if MODE == 'semaphore' then
-    weight = string.match(select(4, ...), '^%d+') or weight
-  end
-  local known = redis.call('HEXISTS', witness, lock) == 1
-  if known and is_blocked(lock, owner, weight, (...)) then
-    return -POLL
-  end
-  local reply = operation(keys, owner, lease, ...)
-  if (type(reply) == 'table' and reply[1] or reply) < 0 then
     return reply
   end
-  if known then
-    put_entry(lock, owner, lease, MODE, weight)
-    weights[lock] = weights[lock] and weights[lock] > 0 and weights[lock] + weight or nil
-  else
-    -- What put_entry would write, without reading the field again.
-    local text = string.format('%d %s %s 0 0 %s - -', now_ms() + lease, MODE, weight, owner)
-    redis.call('HSET', witness, lock, text)
-  end
-  -- After a grant, as a removal would let one through on a server that is out of memory.
-  if not swept then
-    swept = true
-    pcall(sweep_entries)
+
+  local reply = run_operations(ACTION == 'acquire' and acquire or release)
+  write_pending()
+  -- Only after a grant, as a removal would let one through on a server that is out of memory.
+  if granted and now_ms() % SWEEP_EVERY < count then
+    pcall((actions or define_actions()).sweep)
   end
   return reply
 end
-
-function actions.update(operation, keys, owner, lease, ...)
-  local lock, reply = keys[1], operation(keys, owner, lease, ...)
-  if reply > 0 then
-    -- A lease of 0 may have written nothing, and a server that is out of memory lets a script go on after this.
-    redis.call('HDEL', witness, '')
-    note_holder(lock, owner, lease)
-    return reply
-  end
-  -- Only an entry that still stands: the update may have come after a release or a force.
-  local entry = find_entry(lock, owner)
-  if not is_live(entry) then
-    return reply
-  end
-  redis.call('HDEL', witness, '')
-  entry.expiry = math.max(entry.expiry, now_ms() + lease)
-  save_entry(lock, entry)
-  if entry.mode == 'semaphore' then
-    relink(lock, FIRST, 'evicted', '1')
-  end
-  return -1
-end
-
-function actions.release(operation, keys, owner, channel, keep, ...)
-  local lock, reply = keys[1], operation(keys, owner, channel, keep, ...)
-  local entry
-  if keep == '0' then
-    entry = remove_entry(lock, owner)
-  else
-    entry = find_entry(lock, owner)
-    if entry then
-      redis.call('HDEL', witness, '')
-      entry.expiry = math.min(entry.expiry, now_ms() + keep)
-      save_entry(lock, entry)
-    end
-  end
-  return reply < 0 and is_live(entry) and -2 or reply
-end
-
-function actions.hand_over(operation, keys, previous, owner, lease, ...)
-  local lock, reply = keys[1], operation(keys, previous, owner, lease, ...)
-  if reply >= 0 then
-    note_holder(lock, owner, lease)
-  end
-  remove_entry(lock, previous)
-  return reply
-end
-
-function actions.transfer(operation, keys, previous, owner, lease, scope, mode, parks, ...)
-  local lock, reply = keys[1], operation(keys, previous, owner, lease, scope, mode, parks, ...)
-  if reply >= 0 then
-    note_holder(lock, owner, parks == '1' and reply or lease, parks)
-    if previous ~= owner then
-      remove_entry(lock, previous)
-    end
-    return reply
-  end
-  -- The bearer of an evicted ticket hears that it is spent, so no work will run under it.
-  local entry = find_entry(lock, previous)
-  if entry and entry.ticket == '1' and not is_shown(lock, entry) then
-    remove_entry(lock, previous)
-  end
-  return reply
-end
-
-function actions.retake(operation, keys, owner, lease, scope, ticket, ...)
-  local lock = keys[1]
-  if redis.call('EXISTS', lock) == 0 then
-    -- Marks an evicted semaphore, which will not be missing for the next acquire to notice.
-    redis.call('HDEL', witness, '')
-    weigh_holders(lock)
-  end
-  local reply = operation(keys, owner, lease, scope, ticket, ...)
-  if type(reply) == 'table' and #reply == 0 then
-    note_holder(lock, owner, lease)
-    remove_entry(lock, ticket)
-  end
-  return reply
-end
-
-function actions.force(operation, keys, fields, ...)
-  local lock, named = keys[1], {}
-  for field in string.gmatch(fields, '%S+') do
-    named[field] = true
-  end
-  local entries = all_entries(lock)
-  for _, entry in ipairs(entries) do
-    entry.shown = is_shown(lock, entry)
-  end
-  local deleted, ended = operation(keys, fields, ...) == 1, false
-  for _, entry in ipairs(entries) do
-    if named[entry.owner] or (deleted and entry.shown) then
-      remove_entry(lock, entry.owner)
-      ended = ended or is_live(entry)
-    end
-  end
-  return (deleted or ended) and 1 or 0
-end
-
--- Adds the holders that the lock has lost, with "evicted" for their count.
-function actions.inspect(operation, keys, ...)
-  local reply, listed = operation(keys, ...), {}
-  for i = 3, reply == 0 and 0 or #reply, 2 do
-    listed[string.gsub(reply[i], ':write$', '')] = true
-  end
-  for _, entry in ipairs(all_entries(keys[1])) do
-    if is_live(entry) and not listed[entry.owner] then
-      reply = reply == 0 and { entry.mode, 0 } or reply
-      reply[2] = math.max(reply[2], entry.expiry - now_ms())
-      reply[#reply + 1] = entry.owner
-      reply[#reply + 1] = 'evicted'
-    end
-  end
-  return reply
-end
-
-ARGV.witness = actions[ACTION]

@@ -18,14 +18,8 @@ local function reply_of(ok, reply)
   return type(reply) == 'table' and reply.err or tostring(reply)
 end
 
-local function run_batch(operation)
+local function run_operations(operation)
   local KEYS, ARGV, pcall, unpack = KEYS, ARGV, pcall, unpack
-  if ARGV.witness then
-    local witnessed, plain = ARGV.witness, operation
-    operation = function(...)
-      return witnessed(plain, ...)
-    end
-  end
   if ARGV[2] == '1' then
     return reply_of(pcall(operation, KEYS, unpack(ARGV, 3)))
   end
@@ -48,4 +42,11 @@ local function run_batch(operation)
     end
   end
   return replies
+end
+
+local function run_batch(operation)
+  if ARGV.witness then
+    return ARGV.witness(run_operations, operation)
+  end
+  return run_operations(operation)
 end

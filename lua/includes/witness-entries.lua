@@ -8,7 +8,6 @@
 -- They are a linked list, so that one holder costs the same however many share the lock. <previous> and <next> are
 -- owners, or "-" for the first entry and for none. <ticket> and <evicted> are 0 or 1. <evicted> counts in the first
 -- entry only, and says that the lock has lost holders, even if it exists again.
-local witness = table.remove(KEYS)
 local FIRST, NONE = '-', '-'
 
 local function field_of(lock, id)
