@@ -61,7 +61,9 @@ describe('a logger that throws', () => {
   });
 
   it('on the warning about eviction does not keep the connection from working', async () => {
-    const evicting = await stopAfterTest(startRedis({ args: ['--maxmemory-policy', 'allkeys-lru'] }));
+    const evicting = await stopAfterTest(
+      startRedis({ args: ['--maxmemory', '64mb', '--maxmemory-policy', 'allkeys-lru'] }),
+    );
     const { locks, untilLogged } = await start({ redis: evicting.url });
     await untilLogged('allkeys-lru');
     expect(await ended(locks.withLock('a', () => 'done'))).toBe('done');

@@ -23,7 +23,9 @@ beforeEach(async () => {
   locks = await startLocks({ redis: server.url });
 });
 
-const allKeys = async () => (await redis.keys('*')).sort();
+// The roster stays for good, and test/failover checks its layout.
+const allKeys = async () =>
+  (await redis.keys('*')).filter((key) => !key.startsWith('redisson_lock_roster:')).sort();
 const published = (message) => until(() => messages.includes(message));
 
 it('keeps an exclusive lock as a hash of owner and count, and publishes 0 on the last release', async () => {

@@ -27,6 +27,9 @@ export function linesOf({ key, mode, ttl, holders, waiters, cut }: LockExplanati
     holders.some(isUnreported)
       ? 'A holder with no report is young, detached, or of a client that sends none.'
       : [],
+    holders.some(({ evicted }) => evicted)
+      ? 'Redis has evicted the key. Its holders keep others out until their work or their lease ends.'
+      : [],
     cut ? 'A report was cut or could not be read, so there may be more to tell.' : [],
   );
 }
