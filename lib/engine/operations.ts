@@ -47,10 +47,10 @@ export async function forceRelease(
   const seen = await inspect(engine, key);
   const owners = new Set(seen?.holders.map(({ owner }) => owner).filter((owner) => !only || owner === only));
   if (!seen || owners.size === 0) return false;
-  const freed = only ? directory.evictHolder(seen, only) : directory.evict(seen).then(() => true);
+  const freed = only ? directory.evictHolder(seen, only) : directory.evict(seen);
   if (!(await freed.catch(rethrowFor(key)))) return false;
   for (const hold of engine.holds.of(key))
-    if (owners.has(hold.claim.owner) && hold.alive) hold.lose('removed');
+    if (owners.has(hold.claim.owner) && hold.leased) hold.lose('removed');
   // A holder that gets no notice hears at its next renewal.
   const elsewhere = [...owners]
     .filter((owner) => clientIdOf(owner) !== engine.clientId)

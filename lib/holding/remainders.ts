@@ -28,7 +28,7 @@ export class Remainders {
   /** Gives those that are left. */
   sweep(): Hold[] {
     const time = this.wheel.now();
-    this.holds = this.holds.filter(({ keepUntil, loss }) => keepUntil! > time && !loss);
+    this.holds = this.holds.filter(({ keepUntil, lost }) => keepUntil! > time && !lost);
     this.sweepAt = this.holds.length * 2;
     return this.holds;
   }
@@ -38,7 +38,7 @@ export class Remainders {
     const left = timeUntil(hold.keepUntil, wheel);
     if (left === 0) return;
     store.update(hold.claim, hold.storedDepth, left, 'renewal', (answer) => {
-      if (answer.type === 'not-held') {
+      if (answer.type === 'not-held' || answer.type === 'evicted') {
         if (wheel.now() < Math.min(hold.keepUntil!, hold.expiresAt)) hold.lose('removed');
       } else if (answer.type === 'failed' && answer.error.fault === 'transient') {
         wheel.schedule(

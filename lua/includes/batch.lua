@@ -18,7 +18,7 @@ local function reply_of(ok, reply)
   return type(reply) == 'table' and reply.err or tostring(reply)
 end
 
-local function run_batch(operation)
+local function run_operations(operation)
   local KEYS, ARGV, pcall, unpack = KEYS, ARGV, pcall, unpack
   if ARGV[2] == '1' then
     return reply_of(pcall(operation, KEYS, unpack(ARGV, 3)))
@@ -42,4 +42,11 @@ local function run_batch(operation)
     end
   end
   return replies
+end
+
+local function run_batch(operation)
+  if ARGV.witness then
+    return ARGV.witness(run_operations, operation)
+  end
+  return run_operations(operation)
 end

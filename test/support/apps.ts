@@ -1,5 +1,16 @@
 import { Test } from '@nestjs/testing';
+import { DEFAULT_TIMES } from '../../lib/failover/policy.js';
 import { DistributedLockModule, type DistributedLockModuleOptions, LockService } from '../../lib/index.js';
+
+// A new server's first pause would cost nearly every test 2 s, so it counts as an old one. See `withRealUptimes`.
+const { leastUptime } = DEFAULT_TIMES;
+DEFAULT_TIMES.leastUptime = -1000;
+
+/** For the specs of failovers and pauses: a server that has just started counts as such. */
+export function withRealUptimes() {
+  beforeAll(() => void (DEFAULT_TIMES.leastUptime = leastUptime));
+  afterAll(() => void (DEFAULT_TIMES.leastUptime = -1000));
+}
 
 const running: { close(): Promise<void> }[] = [];
 
@@ -27,8 +38,11 @@ export async function startReplicaApp(options: DistributedLockModuleOptions, log
   })
     .setLogger(logger)
     .compile();
-  await closeAfterTest(app).init();
-  return { app, locks: app.get(LockService), logs: logger.lines };
+  const locks = app.get(LockService);
+  // Whatever locks a test leaves behind, no failover in a later test is to wait for this process.
+  closeAfterTest({ close: () => Promise.all([locks.engine.holds.membership?.leave(), app.close()]).then() });
+  await app.init();
+  return { app, locks, logs: logger.lines };
 }
 
 export async function startLocks(options: DistributedLockModuleOptions) {

@@ -1,11 +1,9 @@
 // What the endpoint tells of itself.
 import { real } from '../../common/clock.js';
-import type { Engine } from '../../engine/engine.js';
-import { safeFailoverObstacle } from '../../failover/support.js';
 import type { Connection } from '../../store/redis/connection/connection.js';
 import { isReplica } from '../../store/redis/connection/endpoint.js';
 import { isCluster } from '../../store/redis/connection/source.js';
-import type { RedisStore } from '../../store/redis/redis-store.js';
+import { evictionAt, weaknessOf } from '../../store/redis/eviction-watch.js';
 import { fail, type Finding, ok, warn } from './finding.js';
 import type { Site } from './site.js';
 
@@ -23,12 +21,18 @@ export async function version(site: Site): Promise<Finding> {
     : ok(`${product} ${number}`);
 }
 
-export async function eviction(site: Site): Promise<Finding> {
-  const policy = (await infoOf(site, 'memory'))('maxmemory_policy');
-  if (!policy) return warn('unknown, as INFO does not tell; only noeviction is safe');
-  return policy === 'noeviction'
-    ? ok(policy)
-    : warn(`${policy} can evict held locks when Redis is full; noeviction is safe`);
+export async function eviction({ connection, names, lock }: Site): Promise<Finding> {
+  const found = await evictionAt(connection, names.prefix, lock).catch(() => undefined);
+  if (!found?.policy) {
+    const safe =
+      !found || found.obstacle ? 'only noeviction is' : 'noeviction and the volatile-* policies are';
+    return warn(`unknown, as INFO does not tell; ${safe} safe`);
+  }
+  const { policy, possible } = found;
+  const weakness = weaknessOf(found);
+  if (weakness) return warn(weakness);
+  if (possible) return ok(`${policy}; an evicted lock stays closed until its work or its lease ends`);
+  return ok(policy === 'noeviction' ? policy : `${policy}, but no maxmemory`);
 }
 
 export function topology(connection: Connection): Finding {
@@ -37,7 +41,7 @@ export function topology(connection: Connection): Finding {
   if (isReplica(endpoint)) return fail('a replica; locks need the master');
   if (client.options.sentinels) return ok('the master of a Sentinel group');
   if (endpoint.servers.size > 1) return ok(`a proxy, with shards: ${endpoint.servers.size}`);
-  if (endpoint.placement === 'slots') return ok('one address that checks slots');
+  if (endpoint.placement !== 'anywhere') return ok('one address that checks slots');
   return ok(endpoint.mixesKeys ? 'one server' : 'one address, which may be a proxy');
 }
 
@@ -52,15 +56,6 @@ export function sharding({ clustered, endpoint }: Connection): Finding {
 export async function scan(site: Site): Promise<Finding> {
   const reply = await site.directly('scan', '0', 'MATCH', site.key, 'COUNT', '1', 'TYPE', 'hash');
   return reply instanceof Error ? warn(`it needs SCAN: ${reply.message}`) : ok('SCAN works');
-}
-
-export async function safeFailover({ store }: Engine, earlier: readonly Finding[]): Promise<Finding> {
-  const obstacle = await safeFailoverObstacle(store as RedisStore);
-  if (obstacle) return warn(obstacle);
-  // Its rehearsal writes nothing, so it passes where writes are refused.
-  return earlier.some(({ status }) => status === 'fail')
-    ? warn('unknown until the failed checks pass')
-    : ok('the option can be used');
 }
 
 export async function roundTrip(sites: Site[]): Promise<Finding> {

@@ -1,10 +1,10 @@
 import { until } from '../../../tooling/redis/index.js';
 import { isMarkKey } from '../faults/write-log.js';
-import { LASTING, LONG_LEASE, LONGEST_WATCHDOG } from '../settings.js';
+import { LASTING, LONG_LEASE, LONGEST_LEASE, LONGEST_WATCHDOG } from '../settings.js';
 
 // A killed holder's lock, or a grant that nobody heard of, lasts one lease. The rest is room for a slow machine.
 const LOCK_PATIENCE = LONGEST_WATCHDOG + 2000;
-const LASTING_PATIENCE = LONG_LEASE + 2000;
+const LASTING_PATIENCE = LONGEST_LEASE + 2000;
 // A dead waiter's place in a queue lasts up to 10 s.
 const QUEUE_PATIENCE = 12_000;
 const REPORTS = 'redisson_lock_reports:{lock:reports}:';
@@ -40,7 +40,17 @@ async function keysLeftOn(redis) {
     const expected = await Promise.all(keys.map(isExpected));
     return keys.filter((_, index) => !expected[index]);
   }, QUEUE_PATIENCE);
-  return [...locks, ...others];
+  return [...locks, ...others, ...(await remaining(() => witnessedHolds(redis), LASTING_PATIENCE))];
+}
+
+/** An entry that has expired blocks nobody, and goes with a later call. */
+async function witnessedHolds(redis) {
+  const witnesses = await redis.keys('redisson_lock_witness:*');
+  const entries = await Promise.all(witnesses.map(async (key) => Object.entries(await redis.hgetall(key))));
+  return entries
+    .flat()
+    .filter(([, entry]) => parseInt(entry) > Date.now())
+    .map(([field]) => `the witness of ${field}`);
 }
 
 /** It will expire, and nobody has posted for longer than lies between two reports. */
@@ -50,7 +60,7 @@ async function isLastReport(redis, key) {
 }
 
 function staysByDesign(key) {
-  return isMarkKey(key) || key.startsWith('redisson_lock_roster:');
+  return isMarkKey(key) || /^redisson_lock_(roster|witness):/.test(key);
 }
 
 async function remaining(find, timeout) {
