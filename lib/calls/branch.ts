@@ -6,7 +6,7 @@ export const nextId = (): number => ++idsDrawn;
 /** A call that was started under a lock or scope, and whether its caller waits for it. */
 export class Branch {
   readonly id = nextId();
-  private state: 'open' | 'awaited' | 'unawaited' = 'open';
+  private awaited = false;
   private outer: Branch | undefined;
   private listeners: Set<() => void> | undefined = undefined;
 
@@ -16,7 +16,7 @@ export class Branch {
 
   /** The innermost that nobody waits for so far, from this one outwards. */
   nearestUnawaited(): Branch | undefined {
-    return this.state === 'awaited' ? this.outer?.nearestUnawaited() : this;
+    return this.awaited ? this.outer?.nearestUnawaited() : this;
   }
 
   listen(onAwaited: () => void): void {
@@ -28,16 +28,15 @@ export class Branch {
   }
 
   markAwaited(): void {
-    if (this.state !== 'open') return;
-    this.state = 'awaited';
+    if (this.awaited) return;
+    this.awaited = true;
     for (const listener of this.listeners ?? []) listener();
+    this.listeners = undefined;
   }
 
-  /** From now on nobody can wait for it, so the outer ones no longer matter and need not stay in memory. */
+  /** The call has settled. Calls that each start the next would otherwise grow the chain for ever. */
   end(): void {
-    if (this.state !== 'open') return;
-    this.state = 'unawaited';
-    this.outer = undefined;
+    if (!this.awaited) this.outer = undefined;
   }
 }
 

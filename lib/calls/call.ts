@@ -314,7 +314,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
     const { context, enrolment } = this;
     if (!this.frame) return undefined;
     const kept = this.keptForIt?.find(({ hold }) => hold.claim.key === key);
-    if (kept) return { level: kept, since: Infinity, afterRelease: false };
+    if (kept) return { level: kept, since: Infinity, afterRelease: false, deferred: true };
     const frame =
       this.options.reentrant &&
       findFrame(this.frame, (lock) => lock.context === context && !!lock.levelOf(key));

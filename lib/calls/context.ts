@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { types } from 'node:util';
 import { LockUsageError } from '../common/errors.js';
 import { Branch, BranchPromise, nextId } from './branch.js';
 import type { Enclosure } from './enclosure.js';
@@ -57,14 +58,15 @@ export function runInFrame<T>(frame: Frame | undefined, work: () => T): T {
 }
 
 /** Starts a call. Under a lock or scope, its promise finds out whether the caller waits for it. */
-export function runAsBranch<T>(call: () => Promise<T>): Promise<T> {
+export function runAsBranch<T>(call: () => T): T {
   const current = storage.getStore();
   if (!isEnclosed(current)) return call();
   const branch = new Branch(current.branch);
   const result = storage.run({ ...frameFor(undefined), branch }, call);
+  if (!types.isPromise(result)) return result;
   const end = (): void => branch.end();
   result.then(end, end);
-  return BranchPromise.of(result, branch);
+  return BranchPromise.of(result, branch) as T;
 }
 
 /** Runs work whose calls the code around it cannot wait for, such as the listeners of an event. */

@@ -31,7 +31,7 @@ export class Deferral extends Wait<Deferrer> {
   constructor(
     caller: Deferrer,
     private readonly branch: Branch,
-    private readonly around: readonly Level[],
+    readonly around: readonly Level[],
     wheel: Scheduler,
   ) {
     super(caller, around[0]!.hold.claim.key, wheel);
@@ -44,11 +44,12 @@ export class Deferral extends Wait<Deferrer> {
         const { hold } = level;
         const { options } = this.caller;
         // Otherwise the call competes as a new owner: none of its work has relied on this hold.
-        const keeps = !this.over && !hold.loss && !conflictOf(hold, options);
-        if (keeps) this.kept.push(new Level(hold, options, turn));
+        const usable = !hold.loss && !hold.exit && hold.terms.maxHoldTime === Infinity;
+        const keeps = !this.over && usable && !conflictOf(hold, options);
+        if (keeps) this.kept.push(new Level(hold, { ...options, maxHoldTime: Infinity }, turn));
         this.queued.delete(level);
         // Later, when the levels around it have all closed.
-        if (this.queued.size === 0) queueMicrotask(() => this.finish());
+        queueMicrotask(() => this.finish());
         return keeps;
       };
       this.queued.set(level, deferred);
@@ -73,6 +74,8 @@ export class Deferral extends Wait<Deferrer> {
 
   private finish(): void {
     if (this.over) return;
+    // The code that still has its other keys may need these again.
+    if (this.queued.size > 0) return closeLevels(this.kept.splice(0), () => {});
     this.end();
     this.caller.onDue(this.kept);
   }

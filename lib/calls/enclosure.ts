@@ -1,3 +1,4 @@
+import type { Branch } from './branch.js';
 import type { Level } from './level.js';
 import type { Request } from './observer.js';
 import type { TransactionContext } from './transaction-check.js';
@@ -10,10 +11,11 @@ export interface Enclosure {
   /** Undefined once all have ended. `context` is the same object for all calls of one service. */
   enrol(call: Applicant, request: Request, context: TransactionContext): Enrolment | undefined;
   /** Work under the scopes relies on these levels, wherever they were taken. */
-  relyOn(levels: readonly Level[]): void;
+  relyOn(levels: readonly Level[], branch: Branch | undefined): void;
 }
 
 export interface Applicant {
+  readonly frame: { readonly branch: Branch | undefined } | undefined;
   /** A scope has got one of their keys meanwhile, so these calls have to start again and re-enter. */
   overtake(others: readonly this[]): void;
 }
@@ -25,6 +27,8 @@ export interface WayIn {
   readonly since: number;
   /** Only transactions keep the key, so the call is to find it as if it had been released. */
   readonly afterRelease: boolean;
+  /** The key was kept for this call since its caller ended. */
+  readonly deferred?: true;
 }
 
 /** One call's dealings with the scopes around it. */

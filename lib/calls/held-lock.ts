@@ -147,7 +147,7 @@ export class HeldLock extends Lock implements WorkLock {
     const { observer } = this.context;
     const call = (): T => work(this);
     const frame = frameFor(this, baggage);
-    frame.scope?.relyOn(this.levels);
+    frame.scope?.relyOn(this.levels, frame.branch);
     if (frame.outer) this.parent = parentOf(this.request, this.levels, frame);
     return (frame.work = runInFrame(frame, observer.watchesCalls ? observer.wrap(this.request, call) : call));
   }

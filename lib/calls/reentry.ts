@@ -23,18 +23,18 @@ export class Reentry extends Wait<Reenterer> implements Nested {
   readonly through: Level;
   private readonly hold: Hold;
   private readonly options: CallOptions;
-  private readonly afterRelease: boolean;
+  private readonly way: WayIn;
   private waitsOutRemainder = false;
   queued = false;
   private level: Level | undefined = undefined;
   private readonly onLoss = (): void => this.fail(this.hold.lostError());
 
-  constructor(caller: Reenterer, { level, afterRelease }: WayIn, wheel: Scheduler) {
-    super(caller, level.hold.claim.key, wheel);
-    this.through = level;
-    this.hold = level.hold;
+  constructor(caller: Reenterer, way: WayIn, wheel: Scheduler) {
+    super(caller, way.level.hold.claim.key, wheel);
+    this.through = way.level;
+    this.hold = way.level.hold;
     this.options = caller.request.options;
-    this.afterRelease = afterRelease;
+    this.way = way;
   }
 
   start(): void {
@@ -56,7 +56,7 @@ export class Reentry extends Wait<Reenterer> implements Nested {
   begin(turn: Turn | undefined): void {
     const { hold, options } = this;
     // A hold counts `maxHoldTime` from its grant, which for this call is now.
-    const age = this.afterRelease ? this.wheel.now() - hold.grantedAt : 0;
+    const age = this.way.afterRelease || this.way.deferred ? this.wheel.now() - hold.grantedAt : 0;
     this.level = new Level(
       hold,
       age ? { ...options, maxHoldTime: options.maxHoldTime + age } : options,
@@ -85,7 +85,7 @@ export class Reentry extends Wait<Reenterer> implements Nested {
     const { hold, caller } = this;
     if (!this.goesOn() || hold.loss) return;
     // Nobody re-enters what `holdAtLeast` has left.
-    const keptUntil = (this.afterRelease && hold.keepUntil) || -Infinity;
+    const keptUntil = (this.way.afterRelease && hold.keepUntil) || -Infinity;
     if ((this.waitsOutRemainder = keptUntil > this.wheel.now()))
       return this.expired ? this.giveUp(false) : this.watchDeadline(Math.min(keptUntil, caller.deadline));
     hold.prolong(hold.leaseFor(this.options), 'call', (error) => {

@@ -1,4 +1,5 @@
 import type { Call, CallContext } from '../calls/call.js';
+import { Deferral } from '../calls/deferral.js';
 import type { Level } from '../calls/level.js';
 import { Reentry } from '../calls/reentry.js';
 import { Budget, shortName } from '../common/budget.js';
@@ -138,21 +139,27 @@ export class DeadlockWatch {
       name: shortName(name),
       permits,
       weight: weightOf(call.options),
-      throws: this.throws(call),
+      // Nobody would hear of an unawaited call's error, and its work would be lost.
+      throws: !(wait instanceof Deferral) && this.throws(call),
       holds: holds.map(({ claim, mode }) => ({
         key: claim.key,
         owner: claim.owner,
         mode,
         weight: weightOf(claim),
       })),
-      behind: wait instanceof Reentry ? this.idsWithin(wait.through) : undefined,
+      behind: this.idsAhead(wait),
       seen,
     };
   }
 
-  private idsWithin(outer: Level): number[] {
-    const isWithin = (level: Level): boolean => level.hold === outer.hold && level.isWithin(outer);
-    return [...this.watched.values()].filter(({ levels }) => levels.some(isWithin)).map(({ id }) => id);
+  /** For a wait inside a hold of this process: the waits whose code has to end before it gets its turn. */
+  private idsAhead(wait: Wait): number[] | undefined {
+    if (!(wait instanceof Reentry || wait instanceof Deferral)) return undefined;
+    const isAhead = (level: Level): boolean =>
+      wait instanceof Reentry
+        ? level.hold === wait.through.hold && level.isWithin(wait.through)
+        : wait.around.some(({ hold }) => hold === level.hold);
+    return [...this.watched.values()].filter(({ levels }) => levels.some(isAhead)).map(({ id }) => id);
   }
 
   private announce({ request }: Call, circle: DeadlockWait[]): void {

@@ -1,5 +1,6 @@
 import type { Call } from '../calls/call.js';
 import type { Calls } from '../calls/calls.js';
+import { Deferral } from '../calls/deferral.js';
 import { Reentry } from '../calls/reentry.js';
 import { Budget, shortName } from '../common/budget.js';
 import type { Hold } from '../holding/hold.js';
@@ -21,7 +22,9 @@ export function collectWaits(calls: Calls, now: number): { old: Call[]; groups: 
     const { wait, options, startedAt } = call;
     const young = now - startedAt < LEAST_AGE;
     if ((young && groups.size === 0) || !budget.step()) break;
-    if (!(wait instanceof Acquisition || (wait instanceof Reentry && wait.queued)) || wait.over) continue;
+    const waits =
+      wait instanceof Acquisition || wait instanceof Deferral || (wait instanceof Reentry && wait.queued);
+    if (!waits || wait.over) continue;
     const [{ key }, { mode }, name] = [wait, options, shortName(options.name)];
     const ofKey = groups.get(key) ?? [];
     const group = ofKey.find((each) => each.mode === mode && each.name === name);

@@ -64,7 +64,7 @@ export class ScopeEnrolment implements Enrolment {
       }
     }
     // Only once all is in order, as a loss runs users' listeners.
-    for (const scope of this.keepers) scope.relyOn(levels);
+    for (const scope of this.keepers) scope.relyOn(levels, this.call.frame?.branch);
     this.call.overtake([...overtaken]);
   }
 

@@ -1,3 +1,4 @@
+import type { Branch } from '../calls/branch.js';
 import { currentFrame, type Frame, frameFor } from '../calls/context.js';
 import type { Applicant, Enclosure, Enrolment, Keeper } from '../calls/enclosure.js';
 import type { Level } from '../calls/level.js';
@@ -51,8 +52,8 @@ export class Member implements Enclosure {
     return scopes.length > 0 ? new ScopeEnrolment(scopes, call, request, context) : undefined;
   }
 
-  relyOn(levels: readonly Level[]): void {
-    for (const scope of this.scopes) scope.relyOn(levels);
+  relyOn(levels: readonly Level[], branch: Branch | undefined): void {
+    for (const scope of this.scopes) scope.relyOn(levels, branch);
   }
 
   /** Never rejects. Call it in the async context of the work's caller. */

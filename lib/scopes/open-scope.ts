@@ -1,4 +1,4 @@
-import { nextId } from '../calls/branch.js';
+import { type Branch, nextId } from '../calls/branch.js';
 import type { Keeper } from '../calls/enclosure.js';
 import { closeLevels, type Level } from '../calls/level.js';
 import type { TransactionContext } from '../calls/transaction-check.js';
@@ -67,7 +67,10 @@ export class OpenScope implements Scope, Keeper {
     this.releaseListeners.push(callback);
   }
 
-  relyOn(levels: readonly Level[]): void {
+  relyOn(levels: readonly Level[], branch: Branch | undefined): void {
+    // A transaction does not roll back for work that it never waits for.
+    const unawaited = this.isTransaction && branch?.nearestUnawaited();
+    if (unawaited && unawaited.id > this.id) return unawaited.listen(() => this.relyOn(levels, branch));
     for (const { hold } of levels) {
       const concerned = this.isTransaction ? RULES[hold.claim.mode].sole : !this.outside.has(hold);
       if (this.open && concerned) this.losses.add(hold);

@@ -1,4 +1,4 @@
-import { awaitedFrom, currentFrame, runInFrame } from '../calls/context.js';
+import { awaitedFrom, currentFrame, runAsBranch, runInFrame } from '../calls/context.js';
 import type { Foreign } from '../common/foreign.js';
 import { RULES } from '../common/mode.js';
 import { isThenable } from '../common/thenable.js';
@@ -15,8 +15,15 @@ export function runTransaction<A extends unknown[]>(
   callback: (...args: A) => unknown,
   foreign: Foreign,
 ): unknown {
-  const member = new Member(foreign, true);
+  return runAsBranch(() => runInTransaction(new Member(foreign, true), begin, callback, foreign));
+}
 
+function runInTransaction<A extends unknown[]>(
+  member: Member,
+  begin: (callback: (...args: A) => unknown) => unknown,
+  callback: (...args: A) => unknown,
+  foreign: Foreign,
+): unknown {
   function guarded(this: unknown, ...args: A): unknown {
     // The library may have a context of its own inside ours, or call back from that of a pool.
     const inside = Member.current()?.scopes.includes(member.scope);

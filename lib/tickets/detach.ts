@@ -76,9 +76,8 @@ function obstacleTo(
     kept.reduce((sum, { byHold }) => sum + (byHold.get(hold)?.levels.length ?? 0), 0);
   const shared = (hold: Hold): boolean => hold.depth - keptLevels(hold) > 1;
   const reentered = (hold: Hold): boolean => lock.reentered || hold.claim.owner !== lock.owner;
-  // An earlier call of a transaction may have taken it, and ended.
-  const own = (hold: Hold): boolean =>
-    keptLevels(hold) > 0 && !shared(hold) && hold.claim.mode === lock.request.options.mode;
+  // The call that took it may have ended: an earlier one of a transaction, or a caller that did not wait.
+  const own = (hold: Hold): boolean => !shared(hold) && hold.claim.mode === lock.request.options.mode;
   if (holds.some((hold) => reentered(hold) && !own(hold)))
     return 'by a nested call; detach the outermost lock';
   if (holds.some(shared)) return 'while a nested call is open';

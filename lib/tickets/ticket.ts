@@ -3,6 +3,7 @@ import { type Keys, MOST_BYTES, MOST_KEYS, parseKey } from '../calls/keys.js';
 import { parseOptions } from '../calls/options.js';
 import { LockKeyError } from '../common/errors.js';
 import { OptionReader } from '../common/option-reader.js';
+import { isTicketField } from '../failover/ticket-fields.js';
 import type { Claim } from '../store/lock-store.js';
 
 /** What kind of hold it is. That passes from the detached lock to the resumed one. */
@@ -51,8 +52,12 @@ export function writeTicket({
     limitAfter,
     keepBefore,
   };
-  const secret = randomBytes(SECRET_BYTES).toString('base64url');
-  return ['lt1', secret, encode(JSON.stringify(terms)), ...[...keys, ...spellings].map(encode)].join('.');
+  const parts = [JSON.stringify(terms), ...keys, ...spellings].map(encode);
+  for (;;) {
+    const ticket = ['lt1', randomBytes(SECRET_BYTES).toString('base64url'), ...parts].join('.');
+    // About one in 180,000 hashes to what looks like a client's name, which a recovery would misjudge.
+    if (isTicketField(ownerOf(ticket))) return ticket;
+  }
 }
 
 /** The text comes from a client. Its error has no cause, which might quote a part of a real ticket. */
@@ -69,11 +74,6 @@ export function ownerOf(ticket: string): string {
   const hash = createHash('sha256').update(ticket).digest();
   const uuid = hash.toString('hex', 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
   return `${uuid}:${hash.readUIntBE(16, 6)}`;
-}
-
-/** Whether a field of a lock is a ticket's. No client counts its owners that high, and few tickets come out lower. */
-export function looksLikeTicket(field: string): boolean {
-  return /:\d{12,}(:write)?$/.test(field);
 }
 
 function parse(text: unknown): TicketTerms {

@@ -120,6 +120,17 @@ test('a loss ends the stream with LockLostError', async () => {
   expect(source.observed).toBe(false);
 });
 
+test('a hold that Redis still keeps after a loss stays until the work has answered', async () => {
+  const { feed, locks } = await bootFeed();
+  const source = new Subject();
+  const ended = failure(lastValueFrom(feed.watch(() => source)));
+  await until(() => source.observed);
+  locks.engine.holds.first('feed')!.interrupt('removed');
+  expect([(await ended).code, await world.held()]).toEqual(['LOCK_LOST', ['feed']]);
+  source.next(1);
+  await free();
+});
+
 test('the source re-enters the lock, and the subscriber does not', async () => {
   const { feed, locks } = await bootFeed();
   expect(

@@ -185,6 +185,49 @@ useEachStore((boot) => {
     await until(() => locks.engine.idle);
   });
 
+  test('one that nobody awaits takes its turn after the transaction around it', async () => {
+    const { locks, transaction, ends } = await start();
+    const take = () => locks.withLock('k', () => ends.push('took'));
+    await transaction(() => take().then(() => (void transaction(take), sleep(30))));
+    await until(() => ends.length === 4);
+    expect(ends).toEqual(['took', 'commit', 'took', 'commit']);
+  });
+
+  test('does not roll back for the loss of a call that it never waits for', async () => {
+    const { locks, transaction } = await start();
+    const lost = gate<unknown>();
+    const overrun = () => locks.withLock('k', ({ signal }) => aborted(signal), { leaseTime: 300 });
+    expect(await transaction(() => (void overrun().catch(lost.open), lost.opened))).toMatchObject({
+      reason: 'expired',
+    });
+  });
+
+  test('detaches past a call that waits for the commit', async () => {
+    const { locks, transaction } = await start();
+    const detached = gate<string>();
+    const detach = (lock) => (
+      void locks.withLock('k', (own) => own.detach('1m').then(detached.open)),
+      lock.detach('1m')
+    );
+    await (await locks.resume(await transaction(() => locks.withLock('k', detach)))).release();
+    await (await locks.resume(await detached.opened)).release();
+  });
+
+  test('fails, and not the unawaited call that has a key which it needs and waits for its commit', async () => {
+    const { locks, transaction } = await start();
+    const [began, ran] = [gate(), gate()];
+    const listen = () =>
+      void locks.withLock('b', () => (began.open(), locks.withLock('a', () => ran.open())));
+    const work = () =>
+      locks
+        .withLock('a', listen)
+        .then(() => began.opened)
+        .then(() => locks.withLock('b', nothing));
+    await expect(transaction(work)).rejects.toThrow(LockDeadlockError);
+    await ran.opened;
+    await until(() => locks.engine.idle);
+  });
+
   test('returns what is no promise as it is, and is the current scope', async () => {
     const { locks } = await start();
     const work = () => (currentScope().assertHeld(), 7);

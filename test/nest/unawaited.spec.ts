@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { Inject, Injectable } from '@nestjs/common';
 import { EventEmitter2, EventEmitterModule, OnEvent } from '@nestjs/event-emitter';
 import { firstValueFrom, from } from 'rxjs';
-import { DistributedLock, LockBusyError, LockService } from '../../lib/index.js';
+import { currentLock, DistributedLock, LockBusyError, LockService } from '../../lib/index.js';
 import { failure, gate, sleep, track, until } from '../support/async.js';
 import { useEachStore } from '../support/stores.js';
 
@@ -179,6 +179,44 @@ useEachStore((boot) => {
     });
     expect(await owners.opened).toEqual([outer, outer]);
     await until(() => locks.engine.idle);
+  });
+
+  test.each([{}, { maxHoldTime: 2000 }])(
+    'its maxHoldTime counts from its own start, after %j',
+    async (outer) => {
+      const { locks } = await boot({});
+      const [ended, work] = [gate<unknown>(), () => sleep(1100).then(() => ended.open(currentLock().held))];
+      await locks.withLock(
+        'k',
+        () => (void locks.withLock('k', work, { maxHoldTime: 2000 }), sleep(1100)),
+        outer,
+      );
+      expect(await ended.opened).toBe(true);
+      await until(() => locks.engine.idle);
+    },
+  );
+
+  test('it keeps no key from code that still has another of its keys', async () => {
+    const { locks } = await boot({});
+    await locks.withLock('a', async () => {
+      await locks.withLock('b', () => void locks.withLock(['a', 'b'], ignore));
+      await locks.withLock('b', ignore, { waitTime: '5s' });
+    });
+    await until(() => locks.engine.idle);
+  });
+
+  test('a stream of a call that is awaited after its end re-enters', async () => {
+    const { locks } = await boot({});
+    async function* rows() {
+      yield await locks.withLock('a', () => 'row');
+    }
+    const read = await locks.withLock('a', async () => {
+      const opening = locks.withLock('b', rows);
+      await until(() => locks.inspect('b'));
+      await sleep(20);
+      return Readable.from(await opening).toArray();
+    });
+    expect(read).toEqual(['row']);
   });
 
   test('a read runs beside the read that started it', async () => {

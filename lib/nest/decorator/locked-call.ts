@@ -112,6 +112,14 @@ export class LockedCall {
         void end();
       };
 
+      const onLoss = (error: unknown): void => {
+        if (ending || overtime) return;
+        // While Redis keeps the key, a release would let a rival in beside a promise that is still running.
+        if (answered || !grant!.lock.levels.some(({ hold }) => hold.leased)) return void end({ error });
+        overtime = new LeaseTimer(grant!.lock, stop);
+        runInFrame(outside, () => subscriber.error(error));
+      };
+
       const start = async (): Promise<void> => {
         const obtained = await this.obtain(unsubscribed.signal);
         if (typeof obtained === 'function') return this.subscribeUnlocked(obtained, subscriber);
@@ -122,10 +130,7 @@ export class LockedCall {
         const { lock } = grant;
         const { signal } = lock;
         // Later, so that the work's own listeners hear of the loss before its teardown.
-        signal.addEventListener(
-          'abort',
-          () => void Promise.resolve().then(() => end({ error: signal.reason })),
-        );
+        signal.addEventListener('abort', () => void Promise.resolve().then(() => onLoss(signal.reason)));
         lock.enter(() => {
           // Through an operator's subscriber, so that even a synchronous source can be stopped.
           new Observable((source) => {
@@ -147,7 +152,7 @@ export class LockedCall {
 
       start().catch((error: unknown) => end({ error }));
       return () => {
-        if (ending) return;
+        if (ending || overtime) return;
         if (!grant) return unsubscribed.abort();
         const { route } = this;
         // An interceptor that gives up cannot stop a promise behind the Observable, and the client will retry.
