@@ -79,7 +79,7 @@ for name, entry in pairs(entries) do
     strict = not tonumber(own_lease),
     label = own_label,
   }
-  members[name], written_at = member, math.max(written_at, member.lapses_at - member.lease)
+  members[name], written_at = member, math.max(written_at, member.lapses_at - math.min(member.lease, STALE_AFTER / 2))
 end
 
 local function drop(name)

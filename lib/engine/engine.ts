@@ -161,7 +161,7 @@ export class Engine implements TicketContext {
     const working = holds.all().filter((hold) => hold.alive);
     if (time === 0 || working.length === 0) return;
     failAll(calls.all(), shuttingDown);
-    for (const hold of working) hold.interrupt('shutdown');
+    holds.abort(working);
     await this.pollUntil(() => holds.keyCount === 0, wheel.now() + time);
   }
 
@@ -184,7 +184,7 @@ export class Engine implements TicketContext {
     failAll(calls.all(), shuttingDown);
     this.reporter.close();
     // A lock that stays behind may still be relied on, so a failover has to wait it out.
-    if (holds.membership && !holds.holding && !this.workOutlasted) await holds.membership.leave();
+    if (holds.membership && !holds.holding && !this.workOutlasted && !holds.leftBehind) await holds.membership.leave();
     holds.membership?.close();
     // Closed first: a lock whose work may still run is left to expire, and never freed under that work.
     this.store.close();

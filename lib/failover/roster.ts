@@ -114,7 +114,8 @@ export class Rosters {
     const { strict } = this.settings;
     const sentAt = real.now();
     const { identity, told } = standing ?? {};
-    const known = last && sentAt - last.sentAt < LONGEST_MEMORY ? last : undefined;
+    // A strict pause outlasts every holder, listed or not.
+    const known = last && !strict && sentAt - last.sentAt < LONGEST_MEMORY ? last : undefined;
     return this.ask(place, async (node, slot) => {
       // A roster in another slot knows nothing of the one before it, and neither does one that was evicted or flushed.
       const vouches = told && (told.slot !== slot || (told.opensIn === 0 && !strict));

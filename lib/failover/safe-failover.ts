@@ -62,7 +62,8 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
   /** Well within the third of a lease for which a deposed master may be used. */
   get lookInterval(): number | undefined {
     const unprotected = this.seats.length > 0 && this.seats.every(({ obstacle }) => obstacle);
-    return unprotected ? undefined : Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
+    // A look also completes a probe that a passing fault has cut short.
+    return unprotected && !this.rosters.mayHaveShards ? undefined : Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
   }
 
   get pause(): string | undefined {

@@ -44,6 +44,7 @@ interface Stay {
 }
 
 const RETRY_DELAY = 100;
+const MOST_WAITS = 3;
 const FASTEST_POLL = 50;
 const SLOWEST_POLL = 500;
 // Every member reads the whole roster, so many must ask less often.
@@ -75,8 +76,8 @@ export class Seat {
   obstacle: string | undefined;
   /** The roster that it has read last, on any master. */
   private last: RosterView | undefined;
-  /** The identity and the entry for which it has sent `WAIT`. */
-  private waitedFor: string | undefined;
+  /** How often it has sent `WAIT` since its last check-in. */
+  private waits = 0;
   private activity: 'resting' | 'checking' | 'overdue' | 'closed' = 'resting';
   private timer: NodeJS.Timeout | undefined;
   private readonly lease: number;
@@ -115,8 +116,9 @@ export class Seat {
     if (open && (doubtedUntil === 0 || real.now() >= doubtedUntil)) return undefined;
     const { awaited } = view;
     const until = Math.max(open ? 0 : viewedAt + view.opensIn, doubtedUntil);
-    // A wait for members can end at any moment.
-    const soonest = Math.max(!open && awaited.length > 0 ? doubtedUntil : until, real.now());
+    // A wait for members can end at any moment. Not by the clock once it polls: a busy process may not have asked since.
+    const lastsUntil = view.sentAt + (open || awaited.length > 0 ? 0 : view.opensIn);
+    const soonest = Math.max(lastsUntil, doubtedUntil, this.checkedIn ? 0 : real.now());
     const short = soonest < closedAt + Math.min(LONGEST_SHORT_PAUSE, this.lease / 3);
     return { state: open ? 'unrelated' : view.state, awaited, until, short };
   }
@@ -147,7 +149,7 @@ export class Seat {
 
   lapse(): void {
     // It needs the replicas' word again, as a stale master may still have the entry that another has dropped.
-    this.joinedAt = this.waitedFor = undefined;
+    this.joinedAt = undefined;
     this.term = ++this.context.era;
     this.lapsesAt = real.now() + this.lease;
     this.context.onChange();
@@ -205,11 +207,9 @@ export class Seat {
       const { stay } = this;
       const standing = stay && this.stage >= RECOVERED ? standingOf(stay) : undefined;
       const first = await this.visit(standing);
-      const entry = `${first.identity} ${first.joinedAt}`;
       const unconfirmed = first.identity === standing?.identity && first.joinedAt !== this.joinedAt;
-      // By default only once, as a proxy may close the connection on every WAIT.
-      const waits = unconfirmed && first.replicas > 0 && (this.strict || entry !== this.waitedFor);
-      if (waits) this.waitedFor = entry;
+      // By default only a few times, as a proxy may close the connection on every WAIT.
+      const waits = unconfirmed && first.replicas > 0 && (this.strict || this.waits++ < MOST_WAITS);
       const view = waits ? await this.visit(standing, first.replicas) : first;
       if (view.identity === standing?.identity) return this.onCheckedIn(stay!, view, first.sentAt);
       await this.recoverOn(view.identity === stay?.identity ? stay : this.arriveAt(view), view);
@@ -231,6 +231,7 @@ export class Seat {
     this.lapsesAt = this.joinedAt ? Math.max(this.lapsesAt, deadline) : deadline;
     this.joinedAt = view.joinedAt;
     this.obstacle = undefined;
+    this.waits = 0;
     if (!this.closed) stay.closedAt = real.now();
     Object.assign(stay, { step: 'checked-in', view, viewedAt: real.now() });
     if (view.state !== 'open' || stay.verified) return;

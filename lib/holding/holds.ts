@@ -29,6 +29,9 @@ export class Holds implements HoldContext, Holder {
   successors!: Successors;
   size = 0;
   membership: Membership | undefined = undefined;
+  /** A shutdown has left a lock to expire, as its work may still run. */
+  leftBehind = false;
+  private aborting = false;
   private readonly byKey = new ChurnMap<string, Queue<Hold>>();
   private readonly remainders: Remainders;
   private readonly sightings: Sightings;
@@ -110,12 +113,21 @@ export class Holds implements HoldContext, Holder {
     this.remainders.doubt(affects);
   }
 
+  /** Aborts the signals at a shutdown. Work that ends after that still releases its lock. */
+  abort(holds: Hold[]): void {
+    this.aborting = true;
+    for (const hold of holds) hold.interrupt('shutdown');
+    this.aborting = false;
+  }
+
   release(hold: Hold, done: () => void): void {
+    // The abort itself has closed it, as an Observable's teardown does, which says nothing of the work behind that.
+    if (this.aborting) hold.lose('shutdown');
     // It outlasted the shutdown, and is left to expire, though the store stays open for later hooks.
     if (hold.lost && hold.loss === 'shutdown') return done();
     const { claim, keepUntil } = hold;
     // A new master may have the ticket in place of this hold, and is sent the releases that it has missed.
-    if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, this.wheel.now());
+    if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, hold.surelyGoneAt);
     if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
     if (keepUntil !== undefined) this.sightings.add(claim.key, keepUntil);
     this.successors.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {
@@ -135,6 +147,7 @@ export class Holds implements HoldContext, Holder {
 
   onLoss(hold: Hold, isNews: boolean): void {
     const { lost } = hold;
+    this.leftBehind ||= lost && hold.loss === 'shutdown';
     if (lost) this.remove(hold);
     if (isNews) this.listener.onLost(hold);
     if (lost) this.successors.onFreed(hold.claim);

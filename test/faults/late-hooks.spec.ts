@@ -36,11 +36,12 @@ it('work that outlasts shutdownTimeout frees its lock if it stops on its signal,
   const end = gate();
   const stopping = failure(locks.withLock('stops', ({ signal }) => aborted(signal)));
   const running = failure(locks.withLock('runs on', () => end.opened));
-  await locks.inspect('stops');
+  const tornDown = await locks.acquire('torn down');
+  tornDown.signal.addEventListener('abort', () => void tornDown.release().catch(() => {}));
   await locks.engine.settle();
   end.open();
   expect([(await stopping).reason, (await running).reason]).toEqual(['shutdown', 'shutdown']);
   await locks.engine.close();
   expect(await store.directory.inspect('stops')).toBeNull();
-  expect(await store.directory.inspect('runs on')).not.toBeNull();
+  for (const key of ['runs on', 'torn down']) expect(await store.directory.inspect(key)).not.toBeNull();
 });

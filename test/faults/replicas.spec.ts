@@ -124,7 +124,8 @@ describeWithBinary('with one replica', () => {
 
   it('a grant that waits while its master is demoted is tried again, not refused', async () => {
     const demoted = await stopAfterTest(startRedis());
-    const { locks } = await start({ redis: demoted.url, storeTimeout: '20s' }, 10_000);
+    // A prefix of its own, as the demoted server copies the roster of the other tests.
+    const { locks } = await start({ redis: demoted.url, storeTimeout: '20s', keyPrefix: 'own:' }, 10_000);
     const granting = track(locks.acquire(uniqueKey()));
     await until(async () => (await blockedClients(demoted)) > 0);
     await demoted.admin.replicaof(master.host, master.port);

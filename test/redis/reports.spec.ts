@@ -49,7 +49,7 @@ it('keeps reports in three hashes that expire, and notices in a fourth', async (
 });
 
 it('ends their names in a byte that no key has, where a key could be named the same', async () => {
-  const { locks } = await startConnected({ redis: server.url, keyPrefix: '' });
+  const { locks } = await startConnected({ redis: server.url, keyPrefix: '', safeFailover: false });
   const names = ['holds', 'times', 'waits'].map((part) => `redisson_lock_reports:{reports}:${part}`);
   const lock = await locks.acquire(names);
   await untilExplained(locks, names[0]!);

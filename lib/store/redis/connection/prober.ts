@@ -5,6 +5,9 @@ import { unlessWithin } from './delay.js';
 import { CLUSTER, type Endpoint, IN_DOUBT, isUnchanged, probeEndpoint } from './endpoint.js';
 import { SideConnection } from './side-connection.js';
 
+// While some keys of a proxy get no answer.
+const LOOKS_PER_PROBE = 16;
+
 /** Finds out what each new socket of a client leads to, and whether that changes while it is open. */
 export class Prober {
   private readonly side: SideConnection;
@@ -46,10 +49,16 @@ export class Prober {
     const reconnect = (): void => void stream.destroy();
     if (this.unprobed)
       return void side.ask((through) => probeEndpoint(through, prefix)).then(reconnect, () => {});
+    const looks = ++this.looks;
+    const isPowerOfTwo = Number.isInteger(Math.log2(looks));
+    if (endpoint.incomplete && (isPowerOfTwo || looks % LOOKS_PER_PROBE === 0)) {
+      const probe = side.ask((through) => probeEndpoint(through, prefix));
+      return void probe.then(({ incomplete }) => incomplete || reconnect(), () => {});
+    }
     const check = (through: Redis): Promise<unknown> =>
       isUnchanged(through, endpoint, prefix).then((unchanged) => unchanged || reconnect());
     // A switch that came before this client listened to the sentinels shows only to a new connection.
-    const anew = client.options.sentinels && Number.isInteger(Math.log2(++this.looks));
+    const anew = client.options.sentinels && isPowerOfTwo;
     if (anew) side.close();
     if (anew || endpoint.servers.size > 1) side.ask(check).catch(() => {});
     else unlessWithin(this.timeout, check(client), reconnect).catch(reconnect);

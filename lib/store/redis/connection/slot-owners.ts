@@ -16,7 +16,7 @@ const NODES_PER_LOOK = 2;
 
 /** Notices that a slot has a new owner. ioredis learns that only from a redirection, which an idle holder never gets. */
 export class SlotOwners {
-  /** Replaced, never changed, with each map that ioredis fetches. */
+  /** Replaced, never changed, when ioredis fetches a map that differs. */
   owners: readonly (string | undefined)[] = [];
   /** Those that ioredis has dropped from its pool too, for as long as they can deliver a reply. */
   private readonly nodes = new Set<Redis>();
@@ -66,7 +66,10 @@ export class SlotOwners {
 
   private compare(): void {
     const before = this.owners;
-    this.owners = Array.from(this.cluster.slots, (nodes) => nodes?.[0]);
+    const { slots } = this.cluster;
+    // While a node is down, the map is fetched several times a second.
+    if (slots.length === before.length && before.every((owner, slot) => owner === slots[slot]?.[0])) return;
+    this.owners = Array.from(slots, (nodes) => nodes?.[0]);
     const moved = new Set<number>();
     const deposed = new Set<string>();
     before.forEach((owner, slot) => {
