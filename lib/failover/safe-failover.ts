@@ -63,7 +63,9 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
   get lookInterval(): number | undefined {
     const unprotected = this.seats.length > 0 && this.seats.every(({ obstacle }) => obstacle);
     // A look also completes a probe that a passing fault has cut short.
-    return unprotected && !this.rosters.mayHaveShards ? undefined : Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
+    return unprotected && !this.rosters.mayHaveShards
+      ? undefined
+      : Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
   }
 
   get pause(): string | undefined {

@@ -10,7 +10,7 @@ export interface Expiry {
   readonly expiresAt: number;
   /** Until when the hold can be trusted. */
   readonly deadline: number;
-  /** The lock was evicted, and the holder must be told. */
+  /** The lock was evicted or is missing, and the holder must be told. */
   readonly evicted?: boolean;
 }
 

@@ -98,9 +98,8 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     // The clock first, or the news might be older than the time against which it is held.
     const time = this.context.wheel.now();
     const news = this.ended ? undefined : this.cover?.news();
-    if (news === 'removed') this.onMissing();
-    else if (news) this.adopt(news);
-    if (news !== 'removed' && news?.evicted) this.interrupt('removed');
+    if (news && news !== 'removed') this.adopt(news);
+    if (news === 'removed' || news?.evicted) this.onMissing();
     if (!this.ended && time >= this.deadline) this.onDeadline(time);
     const loss = this.ended ? undefined : this.context.membership?.lossOf(this, time);
     if (loss) this.lose(loss);

@@ -53,7 +53,10 @@ export class Prober {
     const isPowerOfTwo = Number.isInteger(Math.log2(looks));
     if (endpoint.incomplete && (isPowerOfTwo || looks % LOOKS_PER_PROBE === 0)) {
       const probe = side.ask((through) => probeEndpoint(through, prefix));
-      return void probe.then(({ incomplete }) => incomplete || reconnect(), () => {});
+      return void probe.then(
+        ({ incomplete }) => incomplete || reconnect(),
+        () => {},
+      );
     }
     const check = (through: Redis): Promise<unknown> =>
       isUnchanged(through, endpoint, prefix).then((unchanged) => unchanged || reconnect());
