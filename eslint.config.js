@@ -3,46 +3,22 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-// Imports point down this list, never up.
-const layers = [
-  'nest',
-  'cli',
-  'engine',
-  'reports',
-  'deadlocks',
-  'thread',
-  'observers',
-  'failover',
-  'streams',
-  'outages',
-  'tickets',
-  'scopes',
-  'calls',
-  'waiting',
-  'holding',
-  'watchdog',
-  'store',
-  'common',
-];
-const entryPoints = ['cli', 'testing', 'health', 'telemetry', 'dashboard'];
+// Between these, imports point down. The files at the top of lib/ wire the folders below nest/ together.
+const layers = ['addons', 'nest', 'reports', 'lock', 'failover', 'watchdog', 'store', 'common'];
+const wiring = '(engine|redis-engine|settings)\\.js';
 
-const layerRules = layers.map((layer, depth) => ({
-  files: [`lib/${layer}/**`],
-  rules: {
-    'no-restricted-imports': [
-      'error',
-      {
-        patterns: [
-          {
-            regex: `^(\\.\\./)+((${[...layers.slice(0, depth), ...entryPoints].join('|')})/|index\\.js)`,
-            message: `Imports point down: ${layers.join(' > ')}.`,
-          },
-          ...(layer === 'nest' ? [] : [{ regex: '^@nestjs/', message: 'Only lib/nest knows Nest.' }]),
-        ],
-      },
-    ],
-  },
-}));
+const layerRules = layers.map((layer, depth) => {
+  const belowNest = depth > layers.indexOf('nest');
+  const above = [...layers.slice(0, depth).map((name) => `${name}/`), ...(belowNest ? [wiring] : [])];
+  const patterns = [
+    {
+      regex: `^(\\.\\./)+(${[...above, 'index\\.js'].join('|')})`,
+      message: `Imports point down: ${layers.join(' > ')}.`,
+    },
+    ...(belowNest ? [{ regex: '^@nestjs/', message: 'Only lib/nest and lib/addons know Nest.' }] : []),
+  ];
+  return { files: [`lib/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+});
 
 export default defineConfig(
   { ignores: ['**/dist/', '**/.cache/', '**/target/', '**/*.generated.ts'] },
@@ -50,7 +26,7 @@ export default defineConfig(
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ['lib/**/*.ts', 'page/**/*.{ts,tsx}'],
+    files: ['lib/**/*.{ts,tsx}'],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/no-floating-promises': 'error',

@@ -13,11 +13,11 @@ export {
 export type { DeadlockWait, LockEvent } from './common/events.js';
 export type { LockMode } from './common/mode.js';
 export type { Duration } from './common/option-reader.js';
-export { currentLock } from './calls/context.js';
-export type { LockKey } from './calls/keys.js';
-export { Lock } from './calls/lock.js';
-export type { LockOptions, WithLockOptions } from './calls/options.js';
-export type { LockSettings } from './engine/settings.js';
+export { currentLock } from './lock/context.js';
+export type { LockKey } from './lock/keys.js';
+export { Lock } from './lock/lock.js';
+export type { LockOptions, WithLockOptions } from './lock/options.js';
+export type { LockSettings } from './settings.js';
 export {
   DistributedLock,
   type KeySource,
@@ -48,9 +48,9 @@ export type {
   SuspectedDeadlock,
   WaiterGroup,
 } from './reports/views.js';
-export { currentScope } from './scopes/run-in-scope.js';
-export type { Scope } from './scopes/scope.js';
+export { currentScope } from './lock/scopes/run-in-scope.js';
+export type { Scope } from './lock/scopes/scope.js';
 export type { LockInfo } from './store/lock-store.js';
-export type { CredentialsProvider, RedisCredentials } from './store/redis/connection/login.js';
-export type { ClusterSource, RedisSource } from './store/redis/connection/source.js';
-export type { ResumeOptions } from './tickets/resume.js';
+export type { CredentialsProvider, RedisCredentials } from './store/connection/login.js';
+export type { ClusterSource, RedisSource } from './store/connection/source.js';
+export type { ResumeOptions } from './lock/tickets/resume.js';

@@ -1,17 +1,17 @@
-// Bundles page/ with its view library, and embeds the result in lib/dashboard.
+// Bundles the live page with its view library, and embeds the result.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { buildSync } from 'esbuild';
 import { unlessUpToDate } from './up-to-date.js';
 
 const INPUTS = [
-  'page',
-  'lib/dashboard/protocol.ts',
+  'lib/addons/dashboard/page',
+  'lib/addons/dashboard/protocol.ts',
   'lib/common/escaped.ts',
   'lib/reports/format.ts',
   'package-lock.json',
   'tooling/build-page.js',
 ];
-const OUTPUT = 'lib/dashboard/bundle';
+const OUTPUT = 'lib/addons/dashboard/bundle';
 
 const read = (path) => readFileSync(path, 'utf8');
 
@@ -23,10 +23,13 @@ function bundle(entry, options) {
 function embed() {
   const licence = `/*! Includes Preact.\n\n${read('node_modules/preact/LICENSE')}*/`;
   const assets = {
-    page: { type: 'text/html', body: read('page/index.html') },
-    script: { type: 'text/javascript', body: bundle('page/main.tsx', { banner: { js: licence } }) },
-    style: { type: 'text/css', body: bundle('page/styles/index.css') },
-    icon: { type: 'image/svg+xml', body: read('page/icon.svg') },
+    page: { type: 'text/html', body: read('lib/addons/dashboard/page/index.html') },
+    script: {
+      type: 'text/javascript',
+      body: bundle('lib/addons/dashboard/page/main.tsx', { banner: { js: licence } }),
+    },
+    style: { type: 'text/css', body: bundle('lib/addons/dashboard/page/styles/index.css') },
+    icon: { type: 'image/svg+xml', body: read('lib/addons/dashboard/page/icon.svg') },
   };
   mkdirSync(OUTPUT, { recursive: true });
   writeFileSync(

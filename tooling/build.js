@@ -24,7 +24,7 @@ const scripts = readdirSync('lua')
   .map((file) => file.slice(0, -'.lua'.length))
   .map((name) => [name, withoutComments(expand(name))]);
 
-const EMBEDDED = 'lib/store/redis/lua.generated.ts';
+const EMBEDDED = 'lib/store/lua.generated.ts';
 const embedded = `// Generated from lua/ by tooling/build.js.\nexport const LUA = ${JSON.stringify(Object.fromEntries(scripts), null, 2)};\n`;
 // Only on a change, as tests that run beside this build may be reading it.
 if (!existsSync(EMBEDDED) || readFileSync(EMBEDDED, 'utf8') !== embedded) writeFileSync(EMBEDDED, embedded);
@@ -38,6 +38,6 @@ unlessUpToDate('dist/.inputs', ['lib', 'tsconfig.json', 'package-lock.json', 'to
   rmSync('dist', { recursive: true, force: true });
   compile();
   compile('--module', 'CommonJS', '--moduleResolution', 'Bundler', '--outDir', 'dist/cjs', '--noCheck');
-  writeFileSync('dist/cjs/thread/location.js', 'exports.folder = () => __dirname;\n');
+  writeFileSync('dist/cjs/watchdog/thread/location.js', 'exports.folder = () => __dirname;\n');
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
 });

@@ -1,15 +1,15 @@
-// Fails on an import cycle in lib. Imports of types count too.
+// Fails on an import cycle in the build, which has no imports of types.
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import ts from 'typescript';
 
-const SOURCE = 'lib';
+const SOURCE = 'dist/esm';
 
 function importsOf(file) {
   const { importedFiles } = ts.preProcessFile(readFileSync(join(SOURCE, file), 'utf8'));
   return importedFiles
     .filter(({ fileName }) => fileName.startsWith('.'))
-    .map(({ fileName }) => join(dirname(file), fileName.replace(/\.js$/, '.ts')));
+    .map(({ fileName }) => join(dirname(file), fileName));
 }
 
 const visited = new Set();
@@ -21,7 +21,7 @@ function cyclesFrom(file, importers = []) {
   return importsOf(file).flatMap((imported) => cyclesFrom(imported, [...importers, file]));
 }
 
-const files = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith('.ts'));
+const files = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith('.js'));
 const cycles = files.flatMap((file) => cyclesFrom(file));
 for (const cycle of cycles) console.error(cycle.map((file) => join(SOURCE, file)).join(' -> '));
 console.log(`${cycles.length} import cycles in ${files.length} files`);

@@ -1,4 +1,4 @@
-import { type Script, scriptOf, SCRIPTS } from '../store/redis/scripts.js';
+import { type Script, scriptOf, SCRIPTS } from '../store/scripts.js';
 
 const guarded: Script[] = [];
 

@@ -1,5 +1,5 @@
 import { loadTime, storeTime } from '../common/shared-time.js';
-import { SETTLED } from '../store/redis/guard.js';
+import { SETTLED } from '../store/guard.js';
 import type { Place, RosterSettings } from './roster.js';
 import type { Seat } from './seat.js';
 

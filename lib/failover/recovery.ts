@@ -1,17 +1,17 @@
 import { real } from '../common/clock.js';
 import type { LockLostReason } from '../common/errors.js';
 import { weightOf } from '../common/share.js';
-import type { Hold } from '../holding/hold.js';
-import type { Holds } from '../holding/holds.js';
+import type { Hold } from '../watchdog/hold.js';
+import type { Holds } from '../watchdog/holds.js';
 import type { Failed, UpdateAnswer } from '../store/answers.js';
-import type { Batcher } from '../store/redis/batcher.js';
-import { KNOWN } from '../store/redis/guard.js';
-import { type Layout, type Operation, shareOf, sizeOf } from '../store/redis/modes.js';
-import { readUpdate } from '../store/redis/replies.js';
-import { SCRIPTS } from '../store/redis/scripts.js';
+import type { Batcher } from '../store/batcher.js';
+import { KNOWN } from '../store/guard.js';
+import { type Layout, type Operation, shareOf, sizeOf } from '../store/modes.js';
+import { readUpdate } from '../store/replies.js';
+import { SCRIPTS } from '../store/scripts.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import type { RosterSettings, RosterView } from './roster.js';
-import { isTicketField } from './ticket-fields.js';
+import { isTicketField } from '../store/ticket-fields.js';
 
 type Affects = (key: string) => boolean;
 type RetakeAnswer = { readonly type: 'answered'; readonly inTheWay: string[] } | Failed;

@@ -1,8 +1,8 @@
 import type { Redis } from 'ioredis';
 import { real } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
-import type { Connection } from '../store/redis/connection/connection.js';
-import { within } from '../store/redis/connection/delay.js';
+import type { Connection } from '../store/connection/connection.js';
+import { within } from '../store/connection/delay.js';
 import {
   closedFault,
   isLoginFailure,
@@ -11,9 +11,9 @@ import {
   isReply,
   replyFault,
   withoutArguments,
-} from '../store/redis/faults.js';
-import { rosterKey } from '../store/redis/key-names.js';
-import { SCRIPTS } from '../store/redis/scripts.js';
+} from '../store/faults.js';
+import { rosterKey } from '../store/key-names.js';
+import { SCRIPTS } from '../store/scripts.js';
 import { StoreError } from '../store/store-error.js';
 import type { FailoverPolicy } from './policy.js';
 

@@ -1,6 +1,6 @@
 import { real } from '../common/clock.js';
-import { after } from '../store/redis/connection/delay.js';
-import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from '../store/redis/guard.js';
+import { after } from '../store/connection/delay.js';
+import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from '../store/guard.js';
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { type Closed, pauseError } from './pause.js';

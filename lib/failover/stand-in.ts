@@ -1,7 +1,7 @@
 import { real } from '../common/clock.js';
 import { loadTime, storeTime } from '../common/shared-time.js';
-import { type Admission, type Guard, type Hindrance, UNGUARDED } from '../store/redis/guard.js';
-import type { RedisStore } from '../store/redis/redis-store.js';
+import { type Admission, type Guard, type Hindrance, UNGUARDED } from '../store/guard.js';
+import type { RedisStore } from '../store/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { seal } from './guarded-scripts.js';

@@ -2,20 +2,20 @@ import type { Observable } from 'rxjs';
 import { LockUsageError } from '../common/errors.js';
 import type { LockEvent } from '../common/events.js';
 import { printAs } from '../common/printed.js';
-import type { Engine } from '../engine/engine.js';
-import { runAsBranch } from '../calls/context.js';
-import { type LockKey, parseKey, parseKeys } from '../calls/keys.js';
-import { assertWork, type Lock } from '../calls/lock.js';
-import { explain, forceRelease, inspect, list, overview } from '../engine/operations.js';
-import { type LockOptions, parseOptions, type WithLockOptions, WORK_OPTION_NAMES } from '../calls/options.js';
-import { usualSpelling } from '../calls/spellings.js';
+import type { Engine } from '../engine.js';
+import { runAsBranch } from '../lock/context.js';
+import { type LockKey, parseKey, parseKeys } from '../lock/keys.js';
+import { assertWork, type Lock } from '../lock/lock.js';
+import { explain, forceRelease, inspect, list, overview } from '../reports/operations.js';
+import { type LockOptions, parseOptions, type WithLockOptions, WORK_OPTION_NAMES } from '../lock/options.js';
+import { usualSpelling } from '../lock/spellings.js';
 import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
-import type { Scope } from '../scopes/scope.js';
+import type { Scope } from '../lock/scopes/scope.js';
 import { runScoped } from './scopes/scoped-work.js';
 import type { LockInfo } from '../store/lock-store.js';
-import { resume, type ResumeOptions } from '../tickets/resume.js';
-import { runLocked } from '../streams/hold-result.js';
-import { checkGenerator } from '../streams/mistakes.js';
+import { resume, type ResumeOptions } from '../lock/tickets/resume.js';
+import { runLocked } from '../lock/streams/hold-result.js';
+import { checkGenerator } from '../lock/streams/mistakes.js';
 
 /** Takes locks from code. `DistributedLockModule` provides it. */
 export class LockService {

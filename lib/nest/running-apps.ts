@@ -1,6 +1,6 @@
 import { Inject } from '@nestjs/common';
 import { LockUsageError } from '../common/errors.js';
-import { Engine } from '../engine/engine.js';
+import { Engine } from '../engine.js';
 import { LockService } from './lock.service.js';
 
 /** The property through which an instance gets its `LockService`. Nest prints the name when it has none to give. */

@@ -1,11 +1,11 @@
-import type { Call } from '../calls/call.js';
-import type { Calls } from '../calls/calls.js';
-import { Deferral } from '../calls/deferral.js';
-import { Reentry } from '../calls/reentry.js';
+import type { Call } from '../lock/call.js';
+import type { Calls } from '../lock/calls.js';
+import { Deferral } from '../lock/deferral.js';
+import { Reentry } from '../lock/reentry.js';
 import { Budget, shortName } from '../common/budget.js';
-import type { Hold } from '../holding/hold.js';
-import type { Holds } from '../holding/holds.js';
-import { Acquisition } from '../waiting/acquisition.js';
+import type { Hold } from '../watchdog/hold.js';
+import type { Holds } from '../watchdog/holds.js';
+import { Acquisition } from '../lock/waiting/acquisition.js';
 import type { GroupEntry } from './format.js';
 
 /** A little under the second after which the reporter first looks, as a grant comes after its call. */

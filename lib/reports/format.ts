@@ -1,5 +1,5 @@
 import type { LockMode } from '../common/mode.js';
-import type { BlockedWait } from '../deadlocks/blocked-wait.js';
+import type { BlockedWait } from './deadlocks/blocked-wait.js';
 import type { Posted } from '../store/report-board.js';
 
 // The two parts of a report, as JSON. This is a stored format: add to it, and change nothing.

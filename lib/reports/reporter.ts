@@ -1,10 +1,10 @@
-import type { Call, CallContext } from '../calls/call.js';
+import type { Call, CallContext } from '../lock/call.js';
 import { shortName } from '../common/budget.js';
 import type { Clock } from '../common/clock.js';
 import { outsideCalls } from '../common/foreign.js';
-import { DeadlockWatch } from '../deadlocks/deadlock-watch.js';
-import type { Hold } from '../holding/hold.js';
-import type { Holds } from '../holding/holds.js';
+import { DeadlockWatch } from './deadlocks/deadlock-watch.js';
+import type { Hold } from '../watchdog/hold.js';
+import type { Holds } from '../watchdog/holds.js';
 import type { Posting, ReportBoard } from '../store/report-board.js';
 import { StoreError } from '../store/store-error.js';
 import { collectHolds, collectWaits } from './collect.js';

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { KEY_COMMANDS } from '../../lib/cli/doctor/permissions.js';
-import { LUA } from '../../lib/store/redis/lua.generated.js';
+import { KEY_COMMANDS } from '../../lib/addons/cli/doctor/permissions.js';
+import { LUA } from '../../lib/store/lua.generated.js';
 import {
   startProxy,
   startRedis,

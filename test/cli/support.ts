@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { closeAfterTest } from '../support/apps.js';
 import { uniqueKey } from '../support/async.js';
 
-export const BIN = fileURLToPath(new URL('../../dist/esm/cli/bin.js', import.meta.url));
+export const BIN = fileURLToPath(new URL('../../dist/esm/addons/cli/bin.js', import.meta.url));
 
 /** Whatever a terminal would act on or hide, but for the end of a line. */
 export const UNSAFE = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/u;

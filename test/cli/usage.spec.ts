@@ -1,7 +1,7 @@
 // What all commands share: help, bad usage, a Redis that is away, and passwords.
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { causeOf } from '../../lib/cli/output/causes.js';
+import { causeOf } from '../../lib/addons/cli/output/causes.js';
 import { freePort, startProxy, startRedis, startRedisWithout } from '../../tooling/redis/index.js';
 import { uniqueKey } from '../support/async.js';
 import { sharedServer, stopAfterTest } from '../support/faults.js';

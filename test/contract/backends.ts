@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import type { LockOptions, LockService, LockSettings } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { closeAfterTest, startLocks } from '../support/apps.js';
 
 /** Starts two services that share a store, as two replicas do. */

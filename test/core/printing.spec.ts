@@ -1,9 +1,9 @@
 // Whatever the API hands out ends up in a log sooner or later.
 import { inspect } from 'node:util';
 import { TerminusModule } from '@nestjs/terminus';
-import { LockHealthIndicator } from '../../lib/health/index.js';
+import { LockHealthIndicator } from '../../lib/addons/health/index.js';
 import { currentLock, DistributedLockModule, LockService, WatchdogService } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { startProxy, startRedis } from '../../tooling/redis/index.js';
 import { closeAfterTest, startLocks } from '../support/apps.js';
 import { failure, until } from '../support/async.js';

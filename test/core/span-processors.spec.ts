@@ -8,7 +8,7 @@ import {
   PeriodicExportingMetricReader,
 } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
-import { DistributedLockTelemetryModule } from '../../lib/telemetry/index.js';
+import { DistributedLockTelemetryModule } from '../../lib/addons/telemetry/index.js';
 import { aborted, failure, until } from '../support/async.js';
 import { times } from '../support/faults.js';
 import { errorsIn, useRedisApps } from '../support/nest.js';

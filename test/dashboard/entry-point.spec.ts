@@ -11,11 +11,9 @@ async function filesLoadedBy(entry: string) {
   return Object.keys((await build({ entryPoints: [entry], ...options })).metafile.inputs);
 }
 
-it('keeps the page and the command out of the main entry point', async () => {
-  expect(await filesLoadedBy('lib/dashboard/index.ts')).toContainEqual(
+it('keeps the add-ons out of the main entry point', async () => {
+  expect(await filesLoadedBy('lib/addons/dashboard/index.ts')).toContainEqual(
     expect.stringContaining('assets.generated'),
   );
-  expect(await filesLoadedBy('lib/index.ts')).not.toContainEqual(
-    expect.stringMatching(/^lib\/(dashboard|cli)\//),
-  );
+  expect(await filesLoadedBy('lib/index.ts')).not.toContainEqual(expect.stringMatching(/^lib\/addons\//));
 });

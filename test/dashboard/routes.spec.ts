@@ -1,7 +1,7 @@
 import { type CanActivate, type ExecutionContext, Inject, Injectable, VersioningType } from '@nestjs/common';
 import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import { map } from 'rxjs';
-import { LockDashboardModule, type LockDashboardOptions } from '../../lib/dashboard/index.js';
+import { LockDashboardModule, type LockDashboardOptions } from '../../lib/addons/dashboard/index.js';
 import { errorsIn, moduleOf, PLATFORMS, useRedisApps } from '../support/nest.js';
 
 const apps = useRedisApps();

@@ -1,6 +1,6 @@
 import { startCluster } from '../../tooling/redis/index.js';
-import { search } from '../../lib/dashboard/search.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { search } from '../../lib/addons/dashboard/search.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { closeAfterTest, startLocks } from '../support/apps.js';
 import { useRedisApps } from '../support/nest.js';
 

@@ -1,7 +1,7 @@
 // Where the default protection works, where it gives way, and that it is one and the same however a server is named.
 import { jest } from '@jest/globals';
-import { probeEndpoint } from '../../lib/store/redis/connection/endpoint.js';
-import { rosterKey } from '../../lib/store/redis/key-names.js';
+import { probeEndpoint } from '../../lib/store/connection/endpoint.js';
+import { rosterKey } from '../../lib/store/key-names.js';
 import { startCluster, startRedis, startReplica, startShardingProxy } from '../../tooling/redis/index.js';
 import { acquireAtOnce, complaintsIn, grantedTo, numberedKeys } from '../endpoints/support.js';
 import { wakes } from '../endpoints/waking.js';

@@ -1,7 +1,7 @@
 // A master that has been replaced may go on answering, and a connection may outlive it.
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { probe } from '../../lib/engine/operations.js';
+import { probe } from '../../lib/reports/operations.js';
 import { startRedis, startReplica } from '../../tooling/redis/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { aborted, failure, track, until } from '../support/async.js';

@@ -1,5 +1,5 @@
 import { LockUnavailableError } from '../../lib/index.js';
-import { OPEN } from '../../lib/store/redis/guard.js';
+import { OPEN } from '../../lib/store/guard.js';
 import { startRedis, startReplica } from '../../tooling/redis/index.js';
 import { MODES } from '../contract/backends.js';
 import { startReplicaApp } from '../support/apps.js';

@@ -1,5 +1,5 @@
 // What a Redis user needs, and what happens with less.
-import { LUA } from '../../lib/store/redis/lua.generated.js';
+import { LUA } from '../../lib/store/lua.generated.js';
 import { startCluster } from '../../tooling/redis/index.js';
 import { MODES } from '../contract/backends.js';
 import { startReplicaApp } from '../support/apps.js';

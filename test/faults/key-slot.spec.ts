@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { slotOf } from '../../lib/store/redis/key-slot.js';
+import { slotOf } from '../../lib/store/key-slot.js';
 import { startRedis } from '../../tooling/redis/index.js';
 import { sharedServer } from '../support/faults.js';
 

@@ -1,4 +1,4 @@
-import { MemoryStore } from '../../lib/store/memory/memory-store.js';
+import { MemoryStore } from '../../lib/addons/testing/memory/memory-store.js';
 import { StoreError } from '../../lib/store/store-error.js';
 import { aborted, failure, gate } from '../support/async.js';
 import { timed } from '../support/faults.js';

@@ -1,6 +1,6 @@
 import { RULES } from '../../lib/common/mode.js';
 import type { LockService } from '../../lib/index.js';
-import type { HeldLock } from '../../lib/calls/held-lock.js';
+import type { HeldLock } from '../../lib/lock/held-lock.js';
 import { PERMITS, type Plan, type Program, type Step } from './program.js';
 import { ScopeRun, type Unit } from './scopes.js';
 

@@ -1,7 +1,7 @@
 import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { StoreError } from '../../lib/store/store-error.js';
-import type { MemoryStore } from '../../lib/store/memory/memory-store.js';
+import type { MemoryStore } from '../../lib/addons/testing/memory/memory-store.js';
 import { track } from '../support/async.js';
 import { type Request, routedStore, serviceOn } from '../support/routed-store.js';
 import { History, pause } from './history.js';

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { Controller, Get, Logger } from '@nestjs/common';
 import { currentLock, DistributedLock, LockKeyError, type LockService } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { recordingLogger } from '../support/apps.js';
 import { failure } from '../support/async.js';
 import { errorsIn, useRedisApps } from '../support/nest.js';

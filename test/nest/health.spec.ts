@@ -1,6 +1,6 @@
 import { Controller, Get } from '@nestjs/common';
 import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
-import { LockHealthIndicator } from '../../lib/health/index.js';
+import { LockHealthIndicator } from '../../lib/addons/health/index.js';
 import { startRedis } from '../../tooling/redis/index.js';
 import { until } from '../support/async.js';
 import { useRedisApps } from '../support/nest.js';

@@ -6,7 +6,7 @@ import { EventEmitter2 } from '@nestjs/event-emitter';
 import { Foreign } from '../../lib/common/foreign.js';
 import { currentScope } from '../../lib/index.js';
 import { Libraries } from '../../lib/nest/libraries/libraries.js';
-import { DistributedLockTestingModule } from '../../lib/testing/index.js';
+import { DistributedLockTestingModule } from '../../lib/addons/testing/index.js';
 import { bootModule, moduleOf } from '../support/nest.js';
 
 class Manager {

@@ -4,7 +4,7 @@ import { jest } from '@jest/globals';
 import { Controller, Injectable, Param, Post, UseInterceptors } from '@nestjs/common';
 import { of, race } from 'rxjs';
 import { currentScope, DistributedLock, LockScope, LockUsageError } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { failure, gate, sleep, track, until } from '../support/async.js';
 import { times } from '../support/faults.js';

@@ -13,7 +13,7 @@ import {
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-base';
 import { DistributedLock } from '../../lib/index.js';
-import { DistributedLockTelemetryModule } from '../../lib/telemetry/index.js';
+import { DistributedLockTelemetryModule } from '../../lib/addons/telemetry/index.js';
 import { freePort } from '../../tooling/redis/index.js';
 import { failure, gate, sleep, until } from '../support/async.js';
 import { useRedisApps } from '../support/nest.js';

@@ -12,7 +12,7 @@ import {
   LockUnavailableError,
   WhileLeader,
 } from '../../lib/index.js';
-import { DistributedLockTestingModule, LockTestKit } from '../../lib/testing/index.js';
+import { DistributedLockTestingModule, LockTestKit } from '../../lib/addons/testing/index.js';
 import { freePort } from '../../tooling/redis/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { aborted, failure, sleep, track, until } from '../support/async.js';

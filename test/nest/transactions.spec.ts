@@ -1,6 +1,6 @@
 // What a transaction does to locks, whichever library opens it. test/recipes runs the real ones.
 import { currentScope, LockBusyError, LockDeadlockError, type LockEvent } from '../../lib/index.js';
-import { runTransaction } from '../../lib/scopes/transaction.js';
+import { runTransaction } from '../../lib/lock/scopes/transaction.js';
 import { aborted, failure, gate, sleep, until } from '../support/async.js';
 import { errorsIn } from '../support/nest.js';
 import { useEachStore } from '../support/stores.js';

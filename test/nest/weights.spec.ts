@@ -1,5 +1,5 @@
 import { DistributedLock, LockBusyError, LockUsageError } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { failure } from '../support/async.js';
 

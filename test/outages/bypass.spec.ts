@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { currentLock, type Lock, type LockEvent, LockUnavailableError } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { freePort, startRedis } from '../../tooling/redis/index.js';
 import { MODES } from '../contract/backends.js';
 import { closeAfterTest, startLocks, startReplicaApp } from '../support/apps.js';

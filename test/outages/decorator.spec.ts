@@ -1,7 +1,7 @@
 import { Controller, Get, Injectable, Param, ParseIntPipe, UseInterceptors } from '@nestjs/common';
 import { defer, lastValueFrom, map, Observable, of, toArray } from 'rxjs';
 import { currentLock, DistributedLock, LockBusyError, LockUnavailableError } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { freePort } from '../../tooling/redis/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { PLATFORMS, useRedisApps } from '../support/nest.js';

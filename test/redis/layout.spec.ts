@@ -2,7 +2,7 @@
 import { jest } from '@jest/globals';
 import { real } from '../../lib/common/clock.js';
 import { LockUsageError } from '../../lib/index.js';
-import { KeyNames } from '../../lib/store/redis/key-names.js';
+import { KeyNames } from '../../lib/store/key-names.js';
 import { startRedis } from '../../tooling/redis/index.js';
 import { startLocks } from '../support/apps.js';
 import { failure, until } from '../support/async.js';

@@ -1,7 +1,7 @@
 import { jest } from '@jest/globals';
 import { Logger } from '@nestjs/common';
 import type { LockSettings } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { recordingLogger } from '../support/apps.js';
 
 export const pass = (time: number) => jest.advanceTimersByTimeAsync(time);

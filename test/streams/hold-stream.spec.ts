@@ -8,7 +8,7 @@ import { inspect } from 'node:util';
 import { StreamableFile } from '@nestjs/common';
 import { of } from 'rxjs';
 import { currentLock, LockBusyError, LockLostError, LockUsageError } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { MODES } from '../contract/backends.js';
 import { closeAfterTest } from '../support/apps.js';
 import { aborted, failure, gate, sleep, track, until } from '../support/async.js';

@@ -1,11 +1,11 @@
 import { fakeable } from '../../lib/common/clock.js';
 import { Foreign } from '../../lib/common/foreign.js';
-import { Engine } from '../../lib/engine/engine.js';
-import { type LockSettings, parseSettings } from '../../lib/engine/settings.js';
+import { Engine } from '../../lib/engine.js';
+import { type LockSettings, parseSettings } from '../../lib/settings.js';
 import { LockService } from '../../lib/nest/lock.service.js';
 import type { Claim, Reply } from '../../lib/store/lock-store.js';
-import { MemoryStore } from '../../lib/store/memory/memory-store.js';
-import { MemoryDeputy } from '../../lib/testing/memory-deputy.js';
+import { MemoryStore } from '../../lib/addons/testing/memory/memory-store.js';
+import { MemoryDeputy } from '../../lib/addons/testing/memory-deputy.js';
 import { TimingWheel } from '../../lib/watchdog/timing-wheel.js';
 import { recordingLogger } from './apps.js';
 

@@ -1,6 +1,6 @@
 import type { ModuleMetadata } from '@nestjs/common';
 import { LockService } from '../../lib/index.js';
-import { DistributedLockTestingModule, LockTestKit } from '../../lib/testing/index.js';
+import { DistributedLockTestingModule, LockTestKit } from '../../lib/addons/testing/index.js';
 import { bootModule, moduleOf, useRedisApps } from './nest.js';
 
 type Boot = (

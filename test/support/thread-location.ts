@@ -1,3 +1,3 @@
 import { fileURLToPath } from 'node:url';
 
-export const folder = () => fileURLToPath(new URL('../../dist/esm/thread', import.meta.url));
+export const folder = () => fileURLToPath(new URL('../../dist/esm/watchdog/thread', import.meta.url));

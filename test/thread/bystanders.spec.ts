@@ -1,5 +1,5 @@
 // A block that begins elsewhere, while a call or the thread is in the midst of something.
-import { within } from '../../lib/store/redis/connection/delay.js';
+import { within } from '../../lib/store/connection/delay.js';
 import { sleep, uniqueKey, until } from '../support/async.js';
 import { sharedServer, startBehindProxy, startConnected } from '../support/faults.js';
 import { block, COVERED, LEASE, PAST_THE_LEASE, workerOf } from './support.js';

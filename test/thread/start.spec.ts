@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { elapsed } from '../../lib/common/clock.js';
-import { removePreloads } from '../../lib/thread/preloads.js';
+import { removePreloads } from '../../lib/watchdog/thread/preloads.js';
 import { startAppProcess } from '../support/app-process.js';
 import { uniqueKey } from '../support/async.js';
 import { sharedServer, startConnected } from '../support/faults.js';

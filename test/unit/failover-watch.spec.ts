@@ -2,7 +2,7 @@
 import { jest } from '@jest/globals';
 import { real } from '../../lib/common/clock.js';
 import { RELEASED } from '../../lib/store/answers.js';
-import { FailoverWatch } from '../../lib/store/redis/failover-watch.js';
+import { FailoverWatch } from '../../lib/store/failover-watch.js';
 
 afterEach(() => jest.restoreAllMocks());
 

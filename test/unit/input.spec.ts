@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
 import { LockKeyError, LockUsageError } from '../../lib/index.js';
-import { parseOptions } from '../../lib/calls/options.js';
-import { parseSettings } from '../../lib/engine/settings.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { parseOptions } from '../../lib/lock/options.js';
+import { parseSettings } from '../../lib/settings.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { failure } from '../support/async.js';
 
 // With the store unavailable, any other error shows that the call got as far as the store.

@@ -2,7 +2,7 @@ import { jest } from '@jest/globals';
 import { real } from '../../lib/common/clock.js';
 import { WatchdogService } from '../../lib/index.js';
 import { LastHook } from '../../lib/nest/module/last-hook.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { failure, until } from '../support/async.js';
 
 afterEach(() => void jest.restoreAllMocks());

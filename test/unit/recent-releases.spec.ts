@@ -1,6 +1,6 @@
 import { jest } from '@jest/globals';
 import { real } from '../../lib/common/clock.js';
-import { RecentReleases } from '../../lib/store/redis/recent-releases.js';
+import { RecentReleases } from '../../lib/store/recent-releases.js';
 import { gate, until } from '../support/async.js';
 
 afterEach(() => jest.restoreAllMocks());

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { isTicketField } from '../../lib/failover/ticket-fields.js';
-import { ownerOf } from '../../lib/tickets/ticket.js';
+import { isTicketField } from '../../lib/store/ticket-fields.js';
+import { ownerOf } from '../../lib/lock/tickets/ticket.js';
 import { times } from '../support/faults.js';
 
 it("knows a ticket's field, also one whose number has fewer than 12 digits", () => {

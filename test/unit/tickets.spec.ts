@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { toHttpException } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
-import { ownerOf, readTicket } from '../../lib/tickets/ticket.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
+import { ownerOf, readTicket } from '../../lib/lock/tickets/ticket.js';
 import { closeAfterTest } from '../support/apps.js';
 import { aborted, failure } from '../support/async.js';
 

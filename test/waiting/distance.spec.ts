@@ -1,7 +1,7 @@
 // A process gets in within a few turns of each other process, whatever its distance.
 import { Logger } from '@nestjs/common';
 import type { LockService } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import {
   startCluster,
   startRedis,

@@ -1,4 +1,4 @@
-import { MemoryStore } from '../../lib/store/memory/memory-store.js';
+import { MemoryStore } from '../../lib/addons/testing/memory/memory-store.js';
 import { closeAfterTest } from '../support/apps.js';
 import { failure, sleep } from '../support/async.js';
 import { serviceOn } from '../support/routed-store.js';

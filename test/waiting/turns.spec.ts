@@ -1,7 +1,7 @@
 // Who is waited for, and who is not.
 import { jest } from '@jest/globals';
 import { LockBusyError } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/testing/index.js';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { startCluster, startRedis } from '../../tooling/redis/index.js';
 import { complaintsIn } from '../endpoints/support.js';
 import { failure, sleep, track, uniqueKey, until } from '../support/async.js';

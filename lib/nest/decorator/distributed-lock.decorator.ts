@@ -1,7 +1,7 @@
 import { UseInterceptors } from '@nestjs/common';
 import { isObservable, type Observable } from 'rxjs';
-import { runAsBranch } from '../../calls/context.js';
-import type { LockKey } from '../../calls/keys.js';
+import { runAsBranch } from '../../lock/context.js';
+import type { LockKey } from '../../lock/keys.js';
 import { isThenable } from '../../common/thenable.js';
 import { DistributedLockInterceptor, SPEC } from './distributed-lock.interceptor.js';
 import { type LockedMethodOptions, LockSpec } from './lock-spec.js';

@@ -8,8 +8,8 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import { Observable, type Subscriber, Subscription } from 'rxjs';
-import { currentFrame, frameFor, runInFrame } from '../../calls/context.js';
-import type { WorkLock } from '../../calls/work-lock.js';
+import { currentFrame, frameFor, runInFrame } from '../../lock/context.js';
+import type { WorkLock } from '../../lock/work-lock.js';
 import { LockBusyError } from '../../common/errors.js';
 import { handlerOf } from './handler.js';
 import type { LockSpec } from './lock-spec.js';

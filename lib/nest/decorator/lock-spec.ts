@@ -1,18 +1,18 @@
 import { describe, type LockBusyError, LockKeyError } from '../../common/errors.js';
 import { RULES } from '../../common/mode.js';
 import { OptionReader } from '../../common/option-reader.js';
-import type { Engine } from '../../engine/engine.js';
-import { assertMeant } from '../../calls/doubtful-keys.js';
-import { fitsAsKey, type Keys, parseKey, parseKeys, parseNewKey } from '../../calls/keys.js';
+import type { Engine } from '../../engine.js';
+import { assertMeant } from '../../lock/doubtful-keys.js';
+import { fitsAsKey, type Keys, parseKey, parseKeys, parseNewKey } from '../../lock/keys.js';
 import {
   type CallOptions,
   readOptions,
   type WithLockOptions,
   WORK_OPTION_NAMES,
-} from '../../calls/options.js';
-import type { OtherSpellings } from '../../calls/spellings.js';
-import type { WorkLock } from '../../calls/work-lock.js';
-import { checkGenerator } from '../../streams/mistakes.js';
+} from '../../lock/options.js';
+import type { OtherSpellings } from '../../lock/spellings.js';
+import type { WorkLock } from '../../lock/work-lock.js';
+import { checkGenerator } from '../../lock/streams/mistakes.js';
 import { type KeySources, KeyTemplate, TemplateKeyError } from '../keys/key-template.js';
 import { Fallbacks } from './fallbacks.js';
 import { nameMethod } from './method.js';

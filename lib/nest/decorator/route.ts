@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { currentFrame } from '../../calls/context.js';
-import { abortAsReleased, type WorkLock } from '../../calls/work-lock.js';
+import { currentFrame } from '../../lock/context.js';
+import { abortAsReleased, type WorkLock } from '../../lock/work-lock.js';
 import type { LockBusyError } from '../../common/errors.js';
 import type { Handler } from './handler.js';
 import type { LockSpec, SpelledKeys } from './lock-spec.js';

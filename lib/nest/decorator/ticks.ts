@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
-import { currentFrame, frameFor, runInFrame } from '../../calls/context.js';
-import type { Keys } from '../../calls/keys.js';
-import { type CallOptions, parseOptions } from '../../calls/options.js';
-import { usualSpelling } from '../../calls/spellings.js';
+import { currentFrame, frameFor, runInFrame } from '../../lock/context.js';
+import type { Keys } from '../../lock/keys.js';
+import { type CallOptions, parseOptions } from '../../lock/options.js';
+import { usualSpelling } from '../../lock/spellings.js';
 import { LockUnavailableError, LockUsageError } from '../../common/errors.js';
 import { RULES } from '../../common/mode.js';
 import { timerFor } from '../../common/timer.js';
-import type { Engine } from '../../engine/engine.js';
+import type { Engine } from '../../engine.js';
 import type { LockSpec } from './lock-spec.js';
 
 // Of @nestjs/schedule, by name and shape, so that it need not be installed.

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { usualSpelling } from '../../calls/spellings.js';
+import { usualSpelling } from '../../lock/spellings.js';
 
 /** A placeholder's value as text, or undefined if it has none that tells it from other values. */
 export function textOf(value: unknown): string | undefined {

@@ -1,6 +1,6 @@
 import { quote } from '../../common/errors.js';
 import { outsideCalls } from '../../common/foreign.js';
-import type { Engine } from '../../engine/engine.js';
+import type { Engine } from '../../engine.js';
 import { Candidate } from './candidate.js';
 import { Leader } from './leader.js';
 import type { LeaderSpec } from './while-leader.decorator.js';

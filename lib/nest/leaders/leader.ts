@@ -1,7 +1,7 @@
 import { isObservable } from 'rxjs';
 import { LockLostError, LockUsageError, messageOf } from '../../common/errors.js';
-import type { Engine } from '../../engine/engine.js';
-import type { Lock } from '../../calls/lock.js';
+import type { Engine } from '../../engine.js';
+import type { Lock } from '../../lock/lock.js';
 import { isThenable } from '../../common/thenable.js';
 import type { LeaderSpec } from './while-leader.decorator.js';
 

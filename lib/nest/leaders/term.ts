@@ -2,8 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { LockLostError, type LockLostReason, LockUsageError } from '../../common/errors.js';
 import { outsideCalls } from '../../common/foreign.js';
 import { type Scheduler, type Timer, timerFor } from '../../common/timer.js';
-import type { HeldLock } from '../../calls/held-lock.js';
-import { viewWithSignal } from '../../calls/key-view.js';
+import type { HeldLock } from '../../lock/held-lock.js';
+import { viewWithSignal } from '../../lock/key-view.js';
 import type { Leader } from './leader.js';
 
 /** One stretch of leadership. It lasts while any method runs, and one that ends before the others starts again. */

@@ -1,8 +1,8 @@
 import { OptionReader } from '../../common/option-reader.js';
-import { type Keys, parseKey } from '../../calls/keys.js';
+import { type Keys, parseKey } from '../../lock/keys.js';
 import { LockUsageError } from '../../common/errors.js';
-import type { Lock } from '../../calls/lock.js';
-import { type CallOptions, type LockOptions, readOptions } from '../../calls/options.js';
+import type { Lock } from '../../lock/lock.js';
+import { type CallOptions, type LockOptions, readOptions } from '../../lock/options.js';
 import { inMethod, methodName } from '../decorator/method.js';
 import { injectService } from '../running-apps.js';
 

@@ -1,6 +1,6 @@
-import { unawaited } from '../../calls/context.js';
+import { unawaited } from '../../lock/context.js';
 import type { Foreign } from '../../common/foreign.js';
-import { runTransaction } from '../../scopes/transaction.js';
+import { runTransaction } from '../../lock/scopes/transaction.js';
 import { field, isObject, ownField } from './fields.js';
 import type { Library } from './table.js';
 

@@ -1,10 +1,10 @@
 import { Logger } from '@nestjs/common';
 import { LOG_CONTEXT } from '../../common/logger.js';
-import type { Engine } from '../../engine/engine.js';
-import { createRedisEngine } from '../../engine/redis-engine.js';
-import type { LockSettings } from '../../engine/settings.js';
-import type { CredentialsProvider } from '../../store/redis/connection/login.js';
-import type { RedisSource } from '../../store/redis/connection/source.js';
+import type { Engine } from '../../engine.js';
+import { createRedisEngine } from '../../redis-engine.js';
+import type { LockSettings } from '../../settings.js';
+import type { CredentialsProvider } from '../../store/connection/login.js';
+import type { RedisSource } from '../../store/connection/source.js';
 
 export interface DistributedLockModuleOptions extends LockSettings {
   /**

@@ -9,7 +9,7 @@ import {
 import { DiscoveryService, LazyModuleLoader } from '@nestjs/core';
 import { LockUsageError, messageOf } from '../../common/errors.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
-import type { Engine } from '../../engine/engine.js';
+import type { Engine } from '../../engine.js';
 import { guardResolvers } from '../errors/resolver-errors.js';
 import { Elections } from '../leaders/elections.js';
 import { ownField } from '../libraries/fields.js';

@@ -2,8 +2,8 @@ import { types } from 'node:util';
 import { isObservable } from 'rxjs';
 import { LockUsageError } from '../../common/errors.js';
 import type { Foreign } from '../../common/foreign.js';
-import { runInScope } from '../../scopes/run-in-scope.js';
-import type { Scope } from '../../scopes/scope.js';
+import { runInScope } from '../../lock/scopes/run-in-scope.js';
+import type { Scope } from '../../lock/scopes/scope.js';
 
 /** `what` names the work in messages. */
 export function assertScopable(work: unknown, what: string): void {

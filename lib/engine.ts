@@ -1,0 +1,208 @@
+import { randomUUID } from 'node:crypto';
+import { Call, type IfBusy, shuttingDown } from './lock/call.js';
+import { Calls, failAll } from './lock/calls.js';
+import type { Deputy } from './watchdog/deputy.js';
+import { warnOfDoubtfulKeys } from './lock/doubtful-keys.js';
+import type { HeldLock } from './lock/held-lock.js';
+import type { Keys } from './lock/keys.js';
+import type { Request } from './lock/observer.js';
+import type { CallOptions } from './lock/options.js';
+import { type OtherSpellings, requestFor } from './lock/spellings.js';
+import type { WorkLock } from './lock/work-lock.js';
+import type { Foreign } from './common/foreign.js';
+import type { Duration } from './common/option-reader.js';
+import { concealFields, printAs } from './common/printed.js';
+import { timerFor } from './common/timer.js';
+import { Holds } from './watchdog/holds.js';
+import { Releaser } from './watchdog/releaser.js';
+import { EventStream } from './lock/events/event-stream.js';
+import { LossLog } from './lock/events/loss-log.js';
+import { Observers } from './lock/events/observers.js';
+import { bypass } from './lock/bypass.js';
+import { OutageWatch } from './lock/outage-watch.js';
+import { Reporter } from './reports/reporter.js';
+import type { LockStore } from './store/lock-store.js';
+import type { TicketContext } from './lock/tickets/context.js';
+import { detach } from './lock/tickets/detach.js';
+import { Lines } from './lock/waiting/lines.js';
+import type { TimingWheel } from './watchdog/timing-wheel.js';
+import type { Settings } from './settings.js';
+
+const SHUTDOWN_POLL = 5;
+// What work gets after `shutdownTimeout` has aborted its signal, but never more than that timeout.
+const TIME_TO_STOP = 1000;
+
+/** Puts the parts behind one `LockService` together, and winds them down at shutdown. */
+export class Engine implements TicketContext {
+  // Through a buffer, as `randomUUID` builds its text from many pieces that every owner would have to walk.
+  readonly clientId: string = Buffer.from(randomUUID()).toString();
+  readonly events: EventStream;
+  readonly losses: LossLog;
+  readonly observer: Observers;
+  readonly calls: Calls;
+  readonly outages: OutageWatch;
+  readonly lines: Lines;
+  readonly holds: Holds;
+  readonly releaser: Releaser;
+  readonly reporter: Reporter;
+  private ownersDrawn = 0;
+  /** How much of `shutdownTimeout` holders have had. */
+  private waited = 0;
+  private workOutlasted = false;
+  private waiting: Promise<void> | undefined;
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    readonly settings: Settings,
+    readonly store: LockStore,
+    readonly wheel: TimingWheel,
+    readonly foreign: Foreign,
+    readonly deputy: Deputy,
+  ) {
+    this.events = new EventStream(foreign);
+    this.losses = new LossLog(foreign, wheel);
+    this.observer = new Observers(foreign, [this.losses, this.events]);
+    this.calls = new Calls(foreign);
+    this.outages = new OutageWatch(store.reach, this.calls, wheel);
+    this.releaser = new Releaser(store, wheel);
+    store.holder = this.holds = new Holds(store, wheel, settings, deputy, this.releaser, {
+      onLost: (hold) => this.observer.on({ type: 'lost', hold }),
+      onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
+    });
+    this.holds.successors = this.lines = new Lines(store, wheel, this.holds, this.releaser, settings);
+    this.reporter = new Reporter(this, wheel.clock);
+    for (const hub of [this, this.holds, wheel]) concealFields(hub);
+  }
+
+  get idle(): boolean {
+    return this.holds.keyCount + this.calls.size === 0 && this.releaser.idle;
+  }
+
+  newOwner(): string {
+    return `${this.clientId}:${++this.ownersDrawn}`;
+  }
+
+  acquire(keys: Keys, options: CallOptions, ifBusy: 'throw'): Promise<HeldLock>;
+  acquire(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<HeldLock | null>;
+  acquire(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<HeldLock | null> {
+    return this.call(requestFor(keys, options), ifBusy);
+  }
+
+  /** For a call that runs the work itself, and so may have asked to run it through an outage. */
+  acquireForWork(keys: Keys, options: CallOptions, ifBusy: 'throw'): Promise<WorkLock>;
+  acquireForWork(
+    keys: Keys,
+    options: CallOptions,
+    ifBusy: IfBusy,
+    others?: OtherSpellings,
+  ): Promise<WorkLock | null>;
+  acquireForWork(
+    keys: Keys,
+    options: CallOptions,
+    ifBusy: IfBusy,
+    others?: OtherSpellings,
+  ): Promise<WorkLock | null> {
+    const request = requestFor(keys, options, others);
+    const grant = this.call(request, ifBusy);
+    return options.onUnavailable === 'run'
+      ? grant.catch((error: unknown) => bypass(this, request, error))
+      : grant;
+  }
+
+  detach(lock: HeldLock, duration: Duration): Promise<string> {
+    return detach(this, lock, duration);
+  }
+
+  /** Locks are still granted, but no wait outlasts `shutdownTimeout`. */
+  drain(): void {
+    if (this.calls.phase !== 'running') return;
+    this.calls.phase = 'draining';
+    for (const call of this.calls.all()) call.hurry();
+  }
+
+  /** Ends the waits and holds that there are, as `close` does, and then grants locks again. */
+  async settle(): Promise<void> {
+    if (this.closing) return;
+    await this.waitForHolders();
+    if (this.closing) return;
+    failAll(this.calls.all(), shuttingDown);
+    this.workOutlasted ||= this.holds.keyCount > 0;
+    for (const hold of this.holds.all()) if (hold.leased) hold.lose('shutdown');
+    this.calls.phase = 'draining';
+    this.releaser.retryUntilClosed();
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.windDown());
+  }
+
+  private call(request: Request, ifBusy: IfBusy): Promise<HeldLock | null> {
+    warnOfDoubtfulKeys(request.keys, request.options.name, this.foreign.once);
+    return new Promise((resolve, reject) => new Call(this, request, ifBusy, resolve, reject).start());
+  }
+
+  /** One wait for all who ask, as the end of `close` would stop another's timer. */
+  private waitForHolders(): Promise<void> {
+    return (this.waiting ??= this.pollHolders().finally(() => (this.waiting = undefined)));
+  }
+
+  private async pollHolders(): Promise<void> {
+    const { calls, wheel } = this;
+    this.drain();
+    calls.phase = 'closing';
+    this.releaser.stopRetrying();
+    failAll(
+      calls.all().filter((call) => !call.insideLiveHold),
+      shuttingDown,
+    );
+
+    const startedAt = wheel.now();
+    await this.pollUntil(() => this.idle, startedAt + this.settings.shutdownTimeout - this.waited);
+    this.waited += wheel.now() - startedAt;
+    await this.abortHolders();
+  }
+
+  /** Work that stops on its signal still gets to release its locks. */
+  private async abortHolders(): Promise<void> {
+    const { calls, holds, wheel } = this;
+    const time = Math.min(TIME_TO_STOP, this.settings.shutdownTimeout);
+    const working = holds.all().filter((hold) => hold.alive);
+    if (time === 0 || working.length === 0) return;
+    failAll(calls.all(), shuttingDown);
+    holds.abort(working);
+    await this.pollUntil(() => holds.keyCount === 0, wheel.now() + time);
+  }
+
+  private pollUntil(condition: () => boolean, deadline: number): Promise<void> {
+    const { wheel } = this;
+    return new Promise((resolve) => {
+      const check = (): void =>
+        condition() || wheel.now() >= deadline
+          ? resolve()
+          : wheel.schedule(timer, wheel.now() + SHUTDOWN_POLL);
+      const timer = timerFor(check);
+      check();
+    });
+  }
+
+  private async windDown(): Promise<void> {
+    const { calls, holds, wheel } = this;
+    await this.waitForHolders();
+    calls.phase = 'closed';
+    failAll(calls.all(), shuttingDown);
+    this.reporter.close();
+    // A lock that stays behind may still be relied on, so a failover has to wait it out.
+    if (holds.membership && !holds.holding && !this.workOutlasted && !holds.leftBehind)
+      await holds.membership.leave();
+    holds.membership?.close();
+    // Closed first: a lock whose work may still run is left to expire, and never freed under that work.
+    this.store.close();
+    for (const hold of this.holds.all()) if (hold.leased) hold.lose('shutdown');
+    this.events.complete();
+    wheel.stop();
+    this.losses.flush();
+    await this.deputy.close();
+  }
+}
+
+printAs(Engine, ({ holds, calls }) => ({ heldKeys: holds.keyCount, waiters: calls.size }));

@@ -1,0 +1,78 @@
+import { frameFor, runInFrame } from './context.js';
+import type { Keys } from './keys.js';
+import { assertWork, awaiting, Lock, summaryOf } from './lock.js';
+import type { WorkLock } from './work-lock.js';
+import { LockLostError } from '../common/errors.js';
+import { type Foreign, outsideCalls } from '../common/foreign.js';
+import { printAs } from '../common/printed.js';
+
+/** What work gets in place of a lock when it runs through an outage. It holds nothing, so it can lose nothing. */
+export class BypassedLock extends Lock implements WorkLock {
+  /** No service's, so that nothing re-enters it. */
+  readonly context: WorkLock['context'];
+  readonly key: string;
+  readonly levels = [];
+  readonly owner = '';
+  readonly held = false;
+  readonly fencingToken = undefined;
+  readonly fencingTokens: ReadonlyMap<string, number> = new Map();
+  open = true;
+  private readonly controller: AbortController;
+
+  constructor(
+    readonly keys: Keys,
+    private readonly cause: unknown,
+    foreign: Foreign,
+  ) {
+    super();
+    this.context = { foreign };
+    this.key = keys[0];
+    this.controller = foreign.guardedController();
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  levelOf(): undefined {
+    return undefined;
+  }
+
+  asWritten(key: string): string | undefined {
+    return this.keys.includes(key) ? key : undefined;
+  }
+
+  assertHeld(): void {
+    throw new LockLostError('bypassed', { key: this.key, cause: this.cause });
+  }
+
+  assertNotLost(): void {}
+
+  async extend(): Promise<void> {
+    this.assertHeld();
+  }
+
+  async run<T>(work: (lock: Lock) => T): Promise<Awaited<T>> {
+    assertWork(work, this.key);
+    if (!this.open) throw new LockLostError('released', { key: this.key });
+    return await this.enter(awaiting(work));
+  }
+
+  release(): Promise<void> {
+    return this.close();
+  }
+
+  enter<T>(work: (lock: Lock) => T, baggage?: unknown): T {
+    return runInFrame(frameFor(this, baggage), () => work(this));
+  }
+
+  async close(): Promise<void> {
+    this.open = false;
+  }
+
+  abort(reason: unknown): void {
+    outsideCalls(() => this.controller.abort(reason));
+  }
+}
+
+printAs(BypassedLock, summaryOf);

@@ -1,0 +1,123 @@
+import { type Linked, Queue } from '../common/queue.js';
+import type { Hold, Terms } from '../watchdog/hold.js';
+
+/** A nested call that waits its turn. */
+export interface Nested extends Linked<Nested> {
+  begin(turn: Turn): void;
+}
+
+/** A call that waits for the end of all the code around it. It says whether it takes the turn. */
+export type Deferred = (turn: Turn) => boolean;
+
+/** One call's share in a hold: the outermost call's, or a re-entry's. */
+export class Level {
+  constructor(
+    readonly hold: Hold,
+    private readonly terms: Terms,
+    private ownTurn?: Turn,
+  ) {
+    hold.addLevel(terms);
+  }
+
+  /** Where the calls nested in this level take turns. */
+  get turn(): Turn {
+    return (this.ownTurn ??= new Turn(undefined));
+  }
+
+  /** Puts a new level around this one, whose work has not begun. It takes over this one's turn. */
+  enclose(terms: Terms): Level {
+    const outer = new Level(this.hold, terms, this.ownTurn);
+    this.ownTurn = outer.turn.take();
+    return outer;
+  }
+
+  isWithin(other: Level): boolean {
+    return this.turn.isWithin(other.turn);
+  }
+
+  close(done: () => void): void {
+    // First, so that a call that waits its turn is counted before this one is not, and keeps the hold.
+    this.ownTurn?.leave();
+    this.hold.removeLevel(this.terms, done);
+  }
+}
+
+export function closeLevels(levels: readonly Level[], done: () => void): void {
+  if (levels.length === 1) return levels[0]!.close(done);
+  let left = levels.length;
+  if (left === 0) return done();
+  for (const level of levels) level.close(() => --left === 0 && done());
+}
+
+/** Resolves to the first error, if there was one. */
+export async function prolongAll(
+  levels: readonly Level[],
+  leaseOf: (hold: Hold) => number,
+): Promise<Error | undefined> {
+  const prolong = ({ hold }: Level): Promise<Error | undefined> =>
+    new Promise((resolve) =>
+      hold.prolong(leaseOf(hold), 'call', (error) => resolve(error?.toLockError(hold.claim.key))),
+    );
+  return (await Promise.all(levels.map(prolong))).find(Boolean);
+}
+
+/**
+ * Lets the calls nested in a level in one at a time. A turn lasts until the call that has it and everything that
+ * re-entered through that call have ended.
+ */
+export class Turn {
+  readonly queue = new Queue<Nested>();
+  private levelOpen = true;
+  private taken = false;
+  private deferred: Set<Deferred> | undefined = undefined;
+  private readonly root: Turn;
+
+  constructor(private readonly parent: Turn | undefined) {
+    this.root = parent?.root ?? this;
+  }
+
+  get outermost(): boolean {
+    return this.root === this;
+  }
+
+  defer(call: Deferred): void {
+    (this.root.deferred ??= new Set()).add(call);
+  }
+
+  cancel(call: Deferred): void {
+    this.root.deferred?.delete(call);
+  }
+
+  /** The turn for the calls nested in the taker, or undefined if the taker has to queue. */
+  take(): Turn | undefined {
+    if (this.taken) return undefined;
+    this.taken = true;
+    return new Turn(this);
+  }
+
+  isWithin(other: Turn): boolean {
+    for (let turn = this.parent; turn; turn = turn.parent) if (turn === other) return true;
+    return false;
+  }
+
+  leave(): void {
+    this.levelOpen = false;
+    Turn.passOn(this);
+  }
+
+  private static passOn(from: Turn): void {
+    for (let turn = from; !turn.levelOpen && !turn.taken; turn = turn.parent) {
+      if (!turn.parent) return turn.passToDeferred();
+      const next = turn.parent.queue.first;
+      if (next) return next.begin(new Turn(turn.parent));
+      turn.parent.taken = false;
+    }
+  }
+
+  private passToDeferred(): void {
+    for (const call of this.deferred ?? []) {
+      this.deferred!.delete(call);
+      if ((this.taken = call(new Turn(this)))) return;
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import { LockLostError } from '../../common/errors.js';
+import { type Foreign, outsideCalls } from '../../common/foreign.js';
+import { harmsWork } from '../../watchdog/harm.js';
+import type { Hold } from '../../watchdog/hold.js';
+
+/** Finds the first loss among the holds that a scope relies on. */
+export class LossWatch {
+  readonly holds = new Set<Hold>();
+  private lost: Hold | undefined = undefined;
+  private working = true;
+  private failed = false;
+  private controller: AbortController | undefined = undefined;
+  private readonly onLoss = (): void => void this.find();
+
+  constructor(private readonly foreign: Foreign) {}
+
+  get keys(): string[] {
+    return [...this.holds].map(({ claim }) => claim.key);
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= this.foreign.guardedController();
+    this.find();
+    return this.controller.signal;
+  }
+
+  add(hold: Hold): void {
+    this.holds.add(hold);
+    hold.listen(this.onLoss);
+    if (hold.loss) this.find();
+  }
+
+  find(): Hold | undefined {
+    for (const hold of this.holds) {
+      if (this.lost) break;
+      if (harmsWork(hold, this.working)) this.lost ??= hold;
+    }
+    const { lost, controller } = this;
+    if ((lost || this.failed) && controller?.signal.aborted === false)
+      outsideCalls(() => controller.abort(lost?.lostError() ?? new LockLostError('released')));
+    return lost;
+  }
+
+  /** Work that has `failed` may have left parts running, which the signal tells to stop. */
+  endWork(failed: boolean): void {
+    this.failed = failed;
+    this.find();
+    this.working = false;
+  }
+
+  stop(): void {
+    this.find();
+    for (const hold of this.holds) hold.stopListening(this.onLoss);
+    this.holds.clear();
+  }
+}

@@ -1,0 +1,87 @@
+import { awaitedFrom, currentFrame, runAsBranch, runInFrame } from '../context.js';
+import type { Foreign } from '../../common/foreign.js';
+import { RULES } from '../../common/mode.js';
+import { isThenable } from '../../common/thenable.js';
+import { harmsWork } from '../../watchdog/harm.js';
+import type { Hold } from '../../watchdog/hold.js';
+import { Member } from './member.js';
+
+/**
+ * Keeps the locks that are taken in a database transaction until it has committed or rolled back. `begin` calls the
+ * library's method with the callback that it is given. What is no promise is returned as it is, by both.
+ */
+export function runTransaction<A extends unknown[]>(
+  begin: (callback: (...args: A) => unknown) => unknown,
+  callback: (...args: A) => unknown,
+  foreign: Foreign,
+): unknown {
+  return runAsBranch(() => runInTransaction(new Member(foreign, true), begin, callback, foreign));
+}
+
+function runInTransaction<A extends unknown[]>(
+  member: Member,
+  begin: (callback: (...args: A) => unknown) => unknown,
+  callback: (...args: A) => unknown,
+  foreign: Foreign,
+): unknown {
+  function guarded(this: unknown, ...args: A): unknown {
+    // The library may have a context of its own inside ours, or call back from that of a pool.
+    const inside = Member.current()?.scopes.includes(member.scope);
+    return runInFrame(inside ? currentFrame() : member.frame, () => {
+      const result = callback.apply(this, args);
+      return isThenable(result) ? confirmAfter(Promise.resolve(result), member) : result;
+    });
+  }
+
+  let outcome: unknown;
+  try {
+    // The library's own hooks, such as those after a commit, re-enter what the transaction still keeps.
+    outcome = runInFrame(member.frame, () => {
+      const returned = begin(guarded);
+      return isThenable(returned) ? Promise.resolve(returned) : returned;
+    });
+  } catch (error) {
+    void member.leave(true);
+    throw error;
+  }
+  if (isThenable(outcome)) return leaveAfter(outcome as Promise<unknown>, member, foreign);
+  void member.leave(false);
+  return outcome;
+}
+
+/** Rejects if a lock was lost, which rolls the transaction back. Only Redis knows of a removal. */
+async function confirmAfter(work: Promise<unknown>, member: Member): Promise<unknown> {
+  const result = await work;
+  const holds = [...holdsReliedOn(member)].filter(({ claim }) => RULES[claim.mode].sole);
+  const alive = holds.filter((hold) => hold.alive);
+  // If Redis does not answer, the leases decide.
+  await Promise.all(alive.map((hold) => new Promise((resolve) => hold.prolong(0, 'call', resolve))));
+  const lost = holds.find((hold) => harmsWork(hold, true));
+  if (lost) throw lost.lostError();
+  return result;
+}
+
+/** The transaction's own, and those of the locks and scopes around it that wait for it. */
+function holdsReliedOn({ frame, scope, scopes }: Member): Set<Hold> {
+  const from = awaitedFrom(frame);
+  const holds = new Set(scope.losses.holds);
+  for (const { id, losses } of scopes) if (id > from) for (const hold of losses.holds) holds.add(hold);
+  for (let around = frame.outer; around && around.id > from; around = around.outer)
+    if (around.lock?.open) for (const { hold } of around.lock.levels) holds.add(hold);
+  return holds;
+}
+
+/** A transaction that has committed resolves whatever is found then, or its caller would retry it. */
+async function leaveAfter(transaction: Promise<unknown>, member: Member, foreign: Foreign): Promise<unknown> {
+  let result: unknown;
+  try {
+    result = await transaction;
+  } catch (error) {
+    await member.leave(true);
+    throw error;
+  }
+  await member.leave(false);
+  const lost = member.scope.losses.find()?.lostError();
+  if (lost) foreign.error(`A transaction has committed, but may have run beside another. ${lost.message}`);
+  return result;
+}

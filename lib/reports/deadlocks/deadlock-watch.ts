@@ -1,0 +1,190 @@
+import type { Call, CallContext } from '../../lock/call.js';
+import { Deferral } from '../../lock/deferral.js';
+import type { Level } from '../../lock/level.js';
+import { Reentry } from '../../lock/reentry.js';
+import { Budget, shortName } from '../../common/budget.js';
+import { LockDeadlockError, quote } from '../../common/errors.js';
+import { escaped } from '../../common/escaped.js';
+import type { DeadlockWait } from '../../common/events.js';
+import { weightOf } from '../../common/share.js';
+import type { Hold } from '../../watchdog/hold.js';
+import { Wait } from '../../lock/waiting/wait.js';
+import type { BlockedWait, WaitReport } from './blocked-wait.js';
+import { type Deadlock, findDeadlocks } from './circles.js';
+import { isDetachedWork, levelsAround } from './levels-around.js';
+
+/** One of this process's waits, for as long as its report names no hold that came later. */
+interface Watched {
+  readonly id: number;
+  readonly call: Call;
+  readonly wait: Wait;
+  /** All that were around it at its first report. */
+  readonly around: Set<Hold>;
+  /** Those that its latest report names. */
+  readonly holds: Hold[];
+  readonly levels: Level[];
+  /** At the latest report. */
+  readonly waited: number;
+  seen?: BlockedWait['seen'];
+}
+
+// Of more holds than this, a report names only the first and those that somebody waits for.
+const FEW_HOLDS = 16;
+// A wait whose start seems to move by more than this was timed on another clock, as before a failover.
+const MOST_DRIFT = 1000;
+// Without the circle: a GraphQL client may get this text, and must not learn of others' keys and hosts.
+const ENDED = 'its wait was ended to break a suspected deadlock, which the log and the deadlock event name';
+
+/** Says which waits of this process could be in a circle, and acts when the reports show one. */
+export class DeadlockWatch {
+  private watched = new Map<Wait, Watched>();
+  private idsDrawn = 0;
+  /** The circles of the last check, which are not announced again. */
+  private known = new Set<string>();
+
+  constructor(private readonly context: CallContext & { readonly clientId: string }) {}
+
+  /** `calls` have waited for long, and come oldest first. */
+  collect(calls: Call[], awaited: Set<string>, now: number): { blocked: BlockedWait[]; cut: boolean } {
+    const budget = new Budget();
+    const watched = new Map<Wait, Watched>();
+    const writtenKeys = new Set<string>();
+    for (const call of calls) {
+      if (isDetachedWork(call.options)) continue;
+      const wait = call.wait!;
+      const levels = this.stuckLevelsOf(call, budget);
+      const firstWriter = call.options.mode === 'write' && !writtenKeys.has(wait.key);
+      if (budget.cut) break;
+      if (levels.length === 0 && !firstWriter) continue;
+      if (firstWriter) writtenKeys.add(wait.key);
+      const around = new Set(levels.map(({ hold }) => hold));
+      const few = around.size <= FEW_HOLDS;
+      const holds = [...around].filter(({ claim }, at) => few || at === 0 || awaited.has(claim.key));
+      if (!budget.add(holds.reduce((sum, { claim }) => sum + claim.key.length + 100, wait.key.length))) break;
+      const before = this.watched.get(wait);
+      // Having no holds changes its turn to fail, on which all processes have to agree.
+      const same = holds.length > 0 ? holds.every((hold) => before?.around.has(hold)) : !before?.around.size;
+      const kept = before && same ? before : { id: ++this.idsDrawn, call, wait, around };
+      watched.set(wait, { ...kept, holds, levels, waited: now - call.startedAt });
+    }
+    this.watched = watched;
+    if (watched.size === 0) this.known.clear();
+    return { blocked: Array.from(watched.values(), (each) => this.entryOf(each)), cut: budget.cut };
+  }
+
+  /** What was last collected reached the store at this time of its clock. */
+  onPosted(at: number): void {
+    for (const each of this.watched.values()) {
+      const since = at - each.waited;
+      if (!each.seen) each.seen = { at, since };
+      // One report goes without, so that nobody weighs the old time while another weighs the new.
+      else if (Math.abs(since - each.seen.since) > MOST_DRIFT) each.seen = undefined;
+    }
+  }
+
+  check(reports: WaitReport[]): void {
+    const byId = new Map(Array.from(this.watched.values(), (each) => [each.id, each]));
+    const known = new Set<string>();
+    for (const deadlock of findDeadlocks(reports)) {
+      const own = deadlock.members.map(({ report, wait }) =>
+        report.clientId === this.context.clientId ? (byId.get(wait.id) ?? null) : undefined,
+      );
+      const first = own.findIndex((each) => each !== undefined);
+      // The reports were read a moment ago, and of its own waits the process knows better.
+      if (first < 0 || own.some((each) => each === null || (each && !stillWaits(each)))) continue;
+      const name = nameOf(deadlock);
+      const fails = first === 0 && deadlock.members[0]!.wait.throws;
+      const circle = [...deadlock.circle.slice(first), ...deadlock.circle.slice(0, first)];
+      const { call, wait } = own[first]!;
+      if (!this.known.has(name) && !known.has(name)) this.announce(call, circle);
+      known.add(name);
+      if (!fails) continue;
+      const twins = deadlock.twins.flatMap((twin) => byId.get(twin.wait.id) ?? []).filter(stillWaits);
+      // The log and the observers have run users' code, which may have ended a wait. That one is passed over.
+      Wait.failAll([wait, ...twins.map((twin) => twin.wait)], (key) => new LockDeadlockError(ENDED, { key }));
+    }
+    this.known = known;
+  }
+
+  /** For a call that starts while there are no reports. */
+  warnIfReliedOn(call: Call): void {
+    const stated = call.options.onDeadlock ?? this.context.settings.onDeadlock;
+    if (stated !== 'throw' || this.context.calls.phase !== 'running') return;
+    const message =
+      "onDeadlock: 'throw' has no effect, as reports are off and deadlocks are found through them.";
+    this.context.foreign.once.warn('deadlocks without reports', undefined, () => message);
+  }
+
+  /** Kept locks make opposite orders likely, and a transaction that fails leaves nothing half done. */
+  private throws({ options, enrolment }: Call): boolean {
+    return (options.onDeadlock ?? this.context.settings.onDeadlock ?? (enrolment && 'throw')) === 'throw';
+  }
+
+  /** A hold on a fixed lease ends by itself, so it keeps nobody waiting for good. */
+  private stuckLevelsOf(call: Call, budget: Budget): Level[] {
+    const levels: Level[] = [];
+    for (const level of levelsAround(call, this.context)) {
+      if (!budget.step()) break;
+      if (level.hold.renewed && !level.hold.loss) levels.push(level);
+    }
+    return levels;
+  }
+
+  private entryOf({ id, call, wait, holds, seen }: Watched): BlockedWait {
+    const { mode, name, permits } = call.options;
+    return {
+      id,
+      key: wait.key,
+      mode,
+      name: shortName(name),
+      permits,
+      weight: weightOf(call.options),
+      // Nobody would hear of an unawaited call's error, and its work would be lost.
+      throws: !(wait instanceof Deferral) && this.throws(call),
+      holds: holds.map(({ claim, mode }) => ({
+        key: claim.key,
+        owner: claim.owner,
+        mode,
+        weight: weightOf(claim),
+      })),
+      behind: this.idsAhead(wait),
+      seen,
+    };
+  }
+
+  /** For a wait inside a hold of this process: the waits whose code has to end before it gets its turn. */
+  private idsAhead(wait: Wait): number[] | undefined {
+    if (!(wait instanceof Reentry || wait instanceof Deferral)) return undefined;
+    const isAhead = (level: Level): boolean =>
+      wait instanceof Reentry
+        ? level.hold === wait.through.hold && level.isWithin(wait.through)
+        : wait.around.some(({ hold }) => hold === level.hold);
+    return [...this.watched.values()].filter(({ levels }) => levels.some(isAhead)).map(({ id }) => id);
+  }
+
+  private announce({ request }: Call, circle: DeadlockWait[]): void {
+    this.context.observer.on({ type: 'deadlock', request, circle });
+    this.context.foreign.warn(lineOf(circle));
+  }
+}
+
+function stillWaits({ wait, holds }: Watched): boolean {
+  return !wait.leaving && holds.every((hold) => hold.depth > 0 && !hold.loss);
+}
+
+/** Circles that differ only in which of the calls under the same holds they go through count as one. */
+function nameOf({ members }: Deadlock): string {
+  const parts = members.map(({ wait }, at) => {
+    const awaited = members.at(at - 1)!.wait.key;
+    return JSON.stringify([wait.key, wait.holds.find(({ key }) => key === awaited)?.owner]);
+  });
+  return parts.sort().join();
+}
+
+function lineOf(circle: DeadlockWait[]): string {
+  const waits = circle.map(
+    ({ key, name, instance, pid }) =>
+      `${name === undefined ? 'a call' : quote(name)} on ${quote(instance)} (pid ${pid}) waits for ${quote(key)}`,
+  );
+  return `A suspected deadlock, in which each is held up by the next and the last by the first: ${escaped(waits.join('; '))}`;
+}

@@ -1,0 +1,174 @@
+import { ChurnMap } from '../common/churn-map.js';
+import { RULES } from '../common/mode.js';
+import { Queue } from '../common/queue.js';
+import type { Scheduler } from '../common/timer.js';
+import { HANDED_OVER, type ReleaseAnswer } from '../store/answers.js';
+import type { Attempt, Claim, Holder, HoldStore, Reply } from '../store/lock-store.js';
+import type { StoreError } from '../store/store-error.js';
+import type { Membership } from './membership.js';
+import { Hold, type HoldContext, type Terms } from './hold.js';
+import { type Releaser, timeUntil } from './releaser.js';
+import { Remainders } from './remainders.js';
+import { Sightings } from './sightings.js';
+
+/** Those who want the keys next. */
+export interface Successors {
+  /** Sends the release, or passes the lock on in its place. */
+  release(hold: Hold, keep: number, reply: Reply<ReleaseAnswer>): void;
+  /** A hold of this process is lost, or its release is answered. */
+  onFreed(claim: Claim): void;
+}
+
+interface HoldListener {
+  onLost(hold: Hold): void;
+  onRenewalFailed(hold: Hold, error: StoreError): void;
+}
+
+/** The holds of this process, by key, from their grant until they are lost or their release is answered. */
+export class Holds implements HoldContext, Holder {
+  successors!: Successors;
+  size = 0;
+  membership: Membership | undefined = undefined;
+  /** A shutdown has left a lock to expire, as its work may still run. */
+  leftBehind = false;
+  private aborting = false;
+  private readonly byKey = new ChurnMap<string, Queue<Hold>>();
+  private readonly remainders: Remainders;
+  private readonly sightings: Sightings;
+
+  constructor(
+    readonly store: HoldStore,
+    readonly wheel: Scheduler,
+    readonly settings: HoldContext['settings'],
+    readonly deputy: HoldContext['deputy'],
+    private readonly releaser: Releaser,
+    private readonly listener: HoldListener,
+  ) {
+    this.remainders = new Remainders(store, wheel);
+    this.sightings = new Sightings(wheel);
+  }
+
+  get keyCount(): number {
+    return this.byKey.size;
+  }
+
+  get holding(): boolean {
+    return this.byKey.size > 0 || this.remainders.any;
+  }
+
+  first(key: string): Hold | undefined {
+    return this.byKey.get(key)?.first;
+  }
+
+  of(key: string): Hold[] {
+    return this.byKey.get(key)?.toArray() ?? [];
+  }
+
+  all(): Hold[] {
+    return [...this.byAge()].flatMap((holds) => holds.toArray());
+  }
+
+  /** The holds of each key, from the key that has been held for longest. */
+  byAge(): Iterable<Queue<Hold>> {
+    return this.byKey.values();
+  }
+
+  /** All that the store should have for this process. */
+  stored(): Hold[] {
+    return [...this.all(), ...this.remainders.sweep()];
+  }
+
+  /** Whether this process knows of a holder, here or elsewhere. */
+  knowsTaken(key: string): boolean {
+    return this.sightings.has(key) || this.of(key).some((hold) => hold.leased);
+  }
+
+  /** The store has said that the key is taken for `time` more. */
+  onSeenBusy(key: string, time: number): void {
+    // Of a holder in this process the end is known, too.
+    if (!this.first(key)) this.sightings.add(key, this.wheel.now() + time);
+  }
+
+  /** Makes a hold of a grant. */
+  add(attempt: Attempt, sentAt: number, terms: Terms, token: number | undefined): Hold {
+    const hold = new Hold(this, attempt, sentAt, terms);
+    hold.token = token;
+    const { key } = hold.claim;
+    this.sightings.forget(key);
+    let holds = this.byKey.get(key);
+    if (!holds) this.byKey.set(key, (holds = new Queue()));
+    holds.add(hold);
+    this.size++;
+    return hold;
+  }
+
+  /** A store that has let a sole holder in has forgotten the holds before it. */
+  displaceBy(hold: Hold): void {
+    if (!hold.previous || !RULES[hold.claim.mode].sole) return;
+    for (const other of this.of(hold.claim.key)) if (other !== hold && other.leased) other.lose('removed');
+  }
+
+  doubt(affects: (key: string) => boolean): void {
+    for (const hold of this.all()) if (affects(hold.claim.key)) hold.verify();
+    this.remainders.doubt(affects);
+  }
+
+  /** Aborts the signals at a shutdown. Work that ends after that still releases its lock. */
+  abort(holds: Hold[]): void {
+    this.aborting = true;
+    for (const hold of holds) hold.interrupt('shutdown');
+    this.aborting = false;
+  }
+
+  release(hold: Hold, done: () => void): void {
+    // The abort itself has closed it, as an Observable's teardown does, which says nothing of the work behind that.
+    if (this.aborting) hold.lose('shutdown');
+    // It outlasted the shutdown, and is left to expire, though the store stays open for later hooks.
+    if (hold.lost && hold.loss === 'shutdown') return done();
+    const { claim, keepUntil } = hold;
+    // A new master may have the ticket in place of this hold, and is sent the releases that it has missed.
+    if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, hold.surelyGoneAt);
+    if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
+    if (keepUntil !== undefined) this.sightings.add(claim.key, keepUntil);
+    this.successors.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {
+      this.remove(hold);
+      if (answer.type === 'failed') {
+        if (answer.error.fault === 'misuse') hold.lose('removed');
+        else this.releaser.retry(claim, keepUntil, hold.surelyGoneAt);
+      } else if (answer.type === 'not-held' && this.wheel.now() < hold.expiresAt) {
+        // The work ended in time. So a missing lock is a loss only if neither our own resend nor expiry explains it.
+        if (!answer.repeated || timeUntil(keepUntil, this.wheel) > 0) hold.lose('removed');
+      }
+      if (keepUntil !== undefined) this.remainders.add(hold);
+      if (answer !== HANDED_OVER) this.successors.onFreed(claim);
+      done();
+    });
+  }
+
+  onLoss(hold: Hold, isNews: boolean): void {
+    const { lost } = hold;
+    this.leftBehind ||= lost && hold.loss === 'shutdown';
+    if (lost) this.remove(hold);
+    if (isNews) this.listener.onLost(hold);
+    if (lost) this.successors.onFreed(hold.claim);
+  }
+
+  onRenewalFailed(hold: Hold, error: StoreError): void {
+    this.listener.onRenewalFailed(hold, error);
+  }
+
+  private afterExit(hold: Hold, done: () => void): void {
+    this.remove(hold);
+    // Those in line were waiting for a hand-over, and have to ask the store now.
+    this.successors.onFreed(hold.claim);
+    done();
+  }
+
+  private remove(hold: Hold): void {
+    const holds = this.byKey.get(hold.claim.key);
+    if (!holds || (holds.first !== hold && !hold.previous)) return;
+    holds.remove(hold);
+    this.size--;
+    if (!holds.first) this.byKey.delete(hold.claim.key);
+  }
+}

@@ -1,0 +1,131 @@
+import { real } from '../../common/clock.js';
+import type { Claim } from '../../store/lock-store.js';
+import type { Cover, Expiry, Orders } from '../cover.js';
+import type { ToWorker } from './messages.js';
+import { Pulse, type PulseListener } from './pulse.js';
+import { addSlots, type Slot, SLOTS_PER_PAGE, slotSizeFor } from './slot.js';
+
+export interface Courier {
+  post(message: ToWorker): void;
+  /** There are holds to keep, so a worker should be running. */
+  ensureStarted(): void;
+}
+
+/** The main thread's side of the shared memory, which outlasts any one worker. A short hold costs no message. */
+export class Covers implements PulseListener {
+  readonly pulse: Pulse = new Pulse(this);
+  readonly pages: SharedArrayBuffer[] = [];
+  private readonly slots: Slot[] = [];
+  private readonly freeBySize = new Map<number, Slot[]>();
+  /** By slot: those that ended while the worker was renewing them. */
+  private readonly abandoned = new Map<number, SharedCover>();
+  private open = 0;
+
+  constructor(private readonly courier: Courier) {}
+
+  get covering(): boolean {
+    return this.open > 0;
+  }
+
+  add(claim: Claim): Cover {
+    const text = JSON.stringify(claim);
+    const free = this.freeSlots(slotSizeFor(text));
+    const slot = free.pop()!;
+    slot.fill(text);
+    this.open++;
+    // It takes a turn of the loop to be granted a lock.
+    this.pulse.beat();
+    return new SharedCover(this, slot, free);
+  }
+
+  hurry(slot: Slot): void {
+    this.courier.post({ type: 'urgent', slot: slot.id });
+  }
+
+  remove(cover: SharedCover, slot: Slot): void {
+    this.open--;
+    if (slot.vacate()) cover.onVacated();
+    else this.abandoned.set(slot.id, cover);
+  }
+
+  onVacated(id: number): void {
+    const cover = this.abandoned.get(id);
+    this.abandoned.delete(id);
+    cover?.onVacated();
+  }
+
+  onWorkerGone(): void {
+    for (const slot of this.slots) slot.reclaim();
+    for (const id of [...this.abandoned.keys()]) this.onVacated(id);
+  }
+
+  onBeat(): void {
+    this.courier.ensureStarted();
+  }
+
+  onPace(pace: number): void {
+    this.courier.post({ type: 'pace', pace });
+  }
+
+  /** At least one. */
+  private freeSlots(size: number): Slot[] {
+    const free = this.freeBySize.get(size) ?? [];
+    if (free.length > 0) return free;
+    const page = new SharedArrayBuffer(size * SLOTS_PER_PAGE);
+    this.pages.push(page);
+    this.courier.post({ type: 'page', page });
+    free.push(...addSlots(this.slots, page));
+    this.freeBySize.set(size, free);
+    return free;
+  }
+}
+
+class SharedCover implements Cover {
+  private state: 'new' | 'instructed' | 'ended' | 'vacated' = 'new';
+  private onRenewalOver: (() => void) | undefined = undefined;
+  // Hidden from printers, as they lead to every other hold.
+  readonly #covers: Covers;
+  readonly #slot: Slot;
+  readonly #free: Slot[];
+
+  constructor(covers: Covers, slot: Slot, free: Slot[]) {
+    this.#covers = covers;
+    this.#slot = slot;
+    this.#free = free;
+  }
+
+  instruct(orders: Orders): void {
+    if (this.ended) return;
+    this.#slot.instruct(orders);
+    this.#covers.pulse.keepUpWith(orders.watchdogTimeout);
+    // The grant may have lain unread through another call's block.
+    if (this.state === 'new' && orders.deadline - real.now() < orders.watchdogTimeout / 2)
+      this.#covers.hurry(this.#slot);
+    this.state = 'instructed';
+  }
+
+  news(): Expiry | 'removed' | undefined {
+    return this.ended ? undefined : this.#slot.takeNews();
+  }
+
+  end(): void {
+    if (this.ended) return;
+    this.state = 'ended';
+    this.#covers.remove(this, this.#slot);
+  }
+
+  afterRenewal(done: () => void): void {
+    if (this.state === 'vacated') done();
+    else this.onRenewalOver = done;
+  }
+
+  onVacated(): void {
+    this.state = 'vacated';
+    this.#free.push(this.#slot);
+    this.onRenewalOver?.();
+  }
+
+  private get ended(): boolean {
+    return this.state === 'ended' || this.state === 'vacated';
+  }
+}

@@ -1,0 +1,114 @@
+import { real } from '../../common/clock.js';
+import { errorOf, type UpdateAnswer } from '../../store/answers.js';
+import type { Holder } from '../../store/lock-store.js';
+import type { RedisStore } from '../../store/redis-store.js';
+import { reachOf } from '../cover.js';
+import { deadlineOf, retryDelayOf } from '../lease.js';
+import type { Setup } from './messages.js';
+import { loadTime } from '../../common/shared-time.js';
+import { addSlots, type Slot } from './slot.js';
+
+const MISSED_BEATS = 2;
+
+/** In the worker: renews the covered holds while the main thread stands still. */
+export class Renewer implements Holder {
+  private readonly slots: Slot[] = [];
+  private pace = Infinity;
+  private timer: NodeJS.Timeout | undefined;
+  /** When the store last said that it may have lost what it had acknowledged. */
+  private doubtedAt = -Infinity;
+
+  constructor(
+    private readonly store: RedisStore,
+    private readonly setup: Setup,
+    private readonly onVacated: (slot: number) => void,
+  ) {
+    for (const page of setup.pages) this.addPage(page);
+    this.setPace(setup.pace);
+  }
+
+  /** The main thread's pulse rests while it has no hold to keep. */
+  get holding(): boolean {
+    return this.pace < Infinity;
+  }
+
+  /** The main thread stands still now, and has holds to keep. */
+  get standingIn(): boolean {
+    return this.now() - this.turnedAt > this.pace * MISSED_BEATS;
+  }
+
+  doubt(): void {
+    this.doubtedAt = this.now();
+  }
+
+  addPage(page: SharedArrayBuffer): void {
+    addSlots(this.slots, page);
+  }
+
+  setPace(pace: number): void {
+    real.clearInterval(this.timer);
+    this.pace = pace;
+    if (pace < Infinity) this.timer = real.setInterval(() => this.look(), pace);
+  }
+
+  renewIfDue(id: number): void {
+    const slot = this.slots[id]!;
+    if (!slot.covered || this.leaseDue(slot, this.now()) === 0) return;
+    // A renewal that waited for the connection could go out after the hold's end, or reach past its limit.
+    const connection = this.store.renewalConnection;
+    if (!connection.ready) return connection.open();
+    if (!slot.enter()) return;
+    // Asked again, as until `enter` the slot could pass to another hold.
+    const sentAt = this.now();
+    const lease = this.leaseDue(slot, sentAt);
+    if (lease === 0) return this.leave(slot);
+    // With no depth: the main thread may change that at any time, over a connection of its own.
+    this.store.update(slot.claim, undefined, lease, 'renewal', (answer) => {
+      this.record(slot, answer, sentAt, lease);
+      this.leave(slot);
+    });
+  }
+
+  /** The main thread's time, which this thread's clock follows. */
+  now(): number {
+    return real.now();
+  }
+
+  private get turnedAt(): number {
+    return loadTime(this.setup.turnedAt, 0);
+  }
+
+  private look(): void {
+    if (this.standingIn) for (const { id } of this.slots) this.renewIfDue(id);
+  }
+
+  /** 0 if no renewal is due, or allowed. */
+  private leaseDue(slot: Slot, time: number): number {
+    const { orders } = slot;
+    const { turnedAt, doubtedAt } = this;
+    const { maxBlockTime, watchdogTimeout, deadline, expiresAt } = orders;
+    if (maxBlockTime === 0 || time - turnedAt >= maxBlockTime || time >= deadline || time < slot.retryAt)
+      return 0;
+    const reach = reachOf(orders, turnedAt);
+    const lease = Math.min(watchdogTimeout, Math.ceil(reach - time));
+    // A new master has to be given the expiry that the holder believes in.
+    if (doubtedAt > Math.max(turnedAt, slot.renewedAt)) return Math.max(lease, Math.floor(expiresAt - time));
+    return expiresAt < reach && expiresAt - time <= (watchdogTimeout * 2) / 3 ? lease : 0;
+  }
+
+  private record(slot: Slot, answer: UpdateAnswer, sentAt: number, lease: number): void {
+    const { deadline, watchdogTimeout } = slot.orders;
+    const time = this.now();
+    // The hold has been without cover, so it is lost whether or not anyone has looked.
+    if (time >= deadline) return;
+    if (answer.type === 'evicted') slot.reportEvicted();
+    if (answer.type === 'held' || answer.type === 'evicted')
+      slot.confirm(sentAt, { expiresAt: sentAt + lease, deadline: deadlineOf(sentAt, lease) });
+    else if (answer.type === 'not-held' || errorOf(answer)?.fault === 'misuse') slot.reportRemoved();
+    else slot.retryAt = time + retryDelayOf(watchdogTimeout);
+  }
+
+  private leave(slot: Slot): void {
+    if (!slot.leave()) this.onVacated(slot.id);
+  }
+}
