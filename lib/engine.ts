@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Call, type IfBusy, shuttingDown } from './lock/call.js';
 import { Calls, failAll } from './lock/calls.js';
-import type { Deputy } from './watchdog/deputy.js';
+import type { BackgroundRenewer } from './watchdog/background-renewer.js';
 import { warnOfDoubtfulKeys } from './lock/doubtful-keys.js';
 import type { HeldLock } from './lock/held-lock.js';
 import type { Keys } from './lock/keys.js';
@@ -9,7 +9,7 @@ import type { Request } from './lock/observer.js';
 import type { CallOptions } from './lock/options.js';
 import { type OtherSpellings, requestFor } from './lock/spellings.js';
 import type { WorkLock } from './lock/work-lock.js';
-import type { Foreign } from './common/foreign.js';
+import type { UserCallbacks } from './common/user-callbacks.js';
 import type { Duration } from './common/option-reader.js';
 import { concealFields, printAs } from './common/printed.js';
 import { timerFor } from './common/timer.js';
@@ -24,7 +24,7 @@ import { Reporter } from './reports/reporter.js';
 import type { LockStore } from './store/lock-store.js';
 import type { TicketContext } from './lock/tickets/context.js';
 import { detach } from './lock/tickets/detach.js';
-import { Lines } from './lock/waiting/lines.js';
+import { WaitQueues } from './lock/waiting/wait-queues.js';
 import type { TimingWheel } from './watchdog/timing-wheel.js';
 import type { Settings } from './settings.js';
 
@@ -41,7 +41,7 @@ export class Engine implements TicketContext {
   readonly observer: Observers;
   readonly calls: Calls;
   readonly outages: OutageWatch;
-  readonly lines: Lines;
+  readonly queues: WaitQueues;
   readonly holds: Holds;
   readonly releaser: Releaser;
   readonly reporter: Reporter;
@@ -56,20 +56,20 @@ export class Engine implements TicketContext {
     readonly settings: Settings,
     readonly store: LockStore,
     readonly wheel: TimingWheel,
-    readonly foreign: Foreign,
-    readonly deputy: Deputy,
+    readonly callbacks: UserCallbacks,
+    readonly backgroundRenewer: BackgroundRenewer,
   ) {
-    this.events = new EventStream(foreign);
-    this.losses = new LossLog(foreign, wheel);
-    this.observer = new Observers(foreign, [this.losses, this.events]);
-    this.calls = new Calls(foreign);
+    this.events = new EventStream(callbacks);
+    this.losses = new LossLog(callbacks, wheel);
+    this.observer = new Observers(callbacks, [this.losses, this.events]);
+    this.calls = new Calls(callbacks);
     this.outages = new OutageWatch(store.reach, this.calls, wheel);
     this.releaser = new Releaser(store, wheel);
-    store.holder = this.holds = new Holds(store, wheel, settings, deputy, this.releaser, {
+    store.holder = this.holds = new Holds(store, wheel, settings, backgroundRenewer, this.releaser, {
       onLost: (hold) => this.observer.on({ type: 'lost', hold }),
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
-    this.holds.successors = this.lines = new Lines(store, wheel, this.holds, this.releaser, settings);
+    this.holds.successors = this.queues = new WaitQueues(store, wheel, this.holds, this.releaser, settings);
     this.reporter = new Reporter(this, wheel.clock);
     for (const hub of [this, this.holds, wheel]) concealFields(hub);
   }
@@ -137,7 +137,7 @@ export class Engine implements TicketContext {
   }
 
   private call(request: Request, ifBusy: IfBusy): Promise<HeldLock | null> {
-    warnOfDoubtfulKeys(request.keys, request.options.name, this.foreign.once);
+    warnOfDoubtfulKeys(request.keys, request.options.name, this.callbacks.once);
     return new Promise((resolve, reject) => new Call(this, request, ifBusy, resolve, reject).start());
   }
 
@@ -201,7 +201,7 @@ export class Engine implements TicketContext {
     this.events.complete();
     wheel.stop();
     this.losses.flush();
-    await this.deputy.close();
+    await this.backgroundRenewer.close();
   }
 }
 

@@ -1,5 +1,5 @@
 import { real } from './common/clock.js';
-import { Foreign } from './common/foreign.js';
+import { UserCallbacks } from './common/user-callbacks.js';
 import type { Log } from './common/logger.js';
 import { labelOf } from './failover/roster.js';
 import { SafeFailover } from './failover/safe-failover.js';
@@ -12,15 +12,15 @@ import { type LockSettings, parseSettings } from './settings.js';
 /** An engine on Redis, for the module and for the command line. */
 export function createRedisEngine(options: LockSettings & { redis: unknown }, log: Log): Engine {
   const settings = parseSettings(options);
-  const foreign = new Foreign(log);
+  const callbacks = new UserCallbacks(log);
   const wheel = new TimingWheel(real);
-  const store = new RedisStore(options.redis, settings, wheel, foreign);
-  const thread = new RenewalThread(store, settings, wheel, foreign);
-  const engine = new Engine(settings, store, wheel, foreign, thread);
+  const store = new RedisStore(options.redis, settings, wheel, callbacks);
+  const thread = new RenewalThread(store, settings, wheel, callbacks);
+  const engine = new Engine(settings, store, wheel, callbacks, thread);
   const { safeFailover: policy, storeTimeout, instanceName } = settings;
   if (policy) {
     const roster = { ...policy, storeTimeout, process: engine.clientId, label: labelOf(instanceName) };
-    engine.holds.membership = new SafeFailover(store, engine.holds, roster, foreign, (mandates) =>
+    engine.holds.membership = new SafeFailover(store, engine.holds, roster, callbacks, (mandates) =>
       thread.authorize(mandates),
     );
   }

@@ -3,7 +3,7 @@ import type { Keys } from './keys.js';
 import { assertWork, awaiting, Lock, summaryOf } from './lock.js';
 import type { WorkLock } from './work-lock.js';
 import { LockLostError } from '../common/errors.js';
-import { type Foreign, outsideCalls } from '../common/foreign.js';
+import { type UserCallbacks, outsideCalls } from '../common/user-callbacks.js';
 import { printAs } from '../common/printed.js';
 
 /** What work gets in place of a lock when it runs through an outage. It holds nothing, so it can lose nothing. */
@@ -11,7 +11,7 @@ export class BypassedLock extends Lock implements WorkLock {
   /** No service's, so that nothing re-enters it. */
   readonly context: WorkLock['context'];
   readonly key: string;
-  readonly levels = [];
+  readonly entries = [];
   readonly owner = '';
   readonly held = false;
   readonly fencingToken = undefined;
@@ -22,19 +22,19 @@ export class BypassedLock extends Lock implements WorkLock {
   constructor(
     readonly keys: Keys,
     private readonly cause: unknown,
-    foreign: Foreign,
+    callbacks: UserCallbacks,
   ) {
     super();
-    this.context = { foreign };
+    this.context = { callbacks };
     this.key = keys[0];
-    this.controller = foreign.guardedController();
+    this.controller = callbacks.guardedController();
   }
 
   get signal(): AbortSignal {
     return this.controller.signal;
   }
 
-  levelOf(): undefined {
+  entryOf(): undefined {
     return undefined;
   }
 

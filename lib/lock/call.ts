@@ -2,7 +2,7 @@ import { LockBusyError, LockUnavailableError } from '../common/errors.js';
 import { RULES } from '../common/mode.js';
 import type { Hold } from '../watchdog/hold.js';
 import { Acquisition } from './waiting/acquisition.js';
-import type { Lines } from './waiting/lines.js';
+import type { WaitQueues } from './waiting/wait-queues.js';
 import { claimsWith, ListAttempt, type ListTaker } from './waiting/list-attempt.js';
 import type { Wait } from './waiting/wait.js';
 import type { Renewal } from '../watchdog/cover.js';
@@ -10,11 +10,11 @@ import { deadlineOf } from '../watchdog/lease.js';
 import { type Calls, failAll, isAborted, type PendingCall, reasonOf } from './calls.js';
 import { currentFrame, findFrame, type Frame } from './context.js';
 import { Deferral, type Deferrer } from './deferral.js';
-import type { Deputy } from '../watchdog/deputy.js';
+import type { BackgroundRenewer } from '../watchdog/background-renewer.js';
 import type { Applicant, Enrolment, WayIn } from './enclosure.js';
 import { HeldLock, type LockContext, openStreams } from './held-lock.js';
 import type { Keys } from './keys.js';
-import { closeLevels, Level, prolongAll } from './level.js';
+import { closeEntries, HoldEntry, prolongAll } from './hold-entry.js';
 import type { Request } from './observer.js';
 import type { CallOptions } from './options.js';
 import { conflictOf, type Reenterer, Reentry } from './reentry.js';
@@ -35,8 +35,8 @@ export interface CallSettings extends Renewal {
 export interface CallContext extends LockContext {
   readonly settings: CallSettings;
   readonly calls: Calls;
-  readonly lines: Lines;
-  readonly deputy: Deputy;
+  readonly queues: WaitQueues;
+  readonly backgroundRenewer: BackgroundRenewer;
   /** Watches a call that has an `outageWaitTime`. Gives an error if the call is to fail at once. */
   readonly outages: { admit(call: PendingCall): Error | undefined };
   /** The one seam to reports. */
@@ -57,7 +57,7 @@ const HELD_BY_STREAM =
 
 /** One request for a lock, on its way to getting all of its keys or none. */
 export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applicant {
-  /** The terms of the holds that it takes. Those of its own levels are the request's. */
+  /** The terms of the holds that it takes. Those of its own entries are the request's. */
   options: CallOptions;
   /** The lease that it asks for. */
   lease: number;
@@ -71,7 +71,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
   readonly startedAt: number;
   readonly frame: Frame | undefined = currentFrame();
   /** Of the keys that it has so far. */
-  readonly levels: Level[] = [];
+  readonly entries: HoldEntry[] = [];
   /** Drawn for the first key that is no re-entry. */
   protected owner: string | undefined = undefined;
   private startedOver = false;
@@ -82,8 +82,8 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
   private overtaken = false;
   /** Set only by `maxBlockTime`, so that other calls stay small. */
   declare private passedOver?: true;
-  /** Set only for a call that was not awaited: the levels that have kept its keys since its caller's end. */
-  declare private keptForIt?: Level[];
+  /** Set only for a call that was not awaited: the entries that have kept its keys since its caller's end. */
+  declare private keptForIt?: HoldEntry[];
 
   constructor(
     private readonly context: CallContext,
@@ -191,29 +191,29 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
     return (this.passedOver = true);
   }
 
-  onDue(kept: Level[]): void {
+  onDue(kept: HoldEntry[]): void {
     if (kept.length > 0) this.keptForIt = [...(this.keptForIt ?? []), ...kept];
     this.waitFromNow(this.waitTime);
     this.begin();
   }
 
   onGranted(hold: Hold): void {
-    this.onEntered(new Level(hold, this.request.options));
+    this.onEntered(new HoldEntry(hold, this.request.options));
   }
 
-  onEntered(level: Level): void {
+  onEntered(entry: HoldEntry): void {
     const { keys } = this.request;
-    if (this.levels.push(level) < keys.length) this.takeNextKey();
+    if (this.entries.push(entry) < keys.length) this.takeNextKey();
     else if (keys.length === 1) this.succeed();
     else void this.confirmAll();
   }
 
   onTaken(holds: Hold[], next: 'untried' | 'busy' | 'refused'): void {
     const { keys } = this.request;
-    for (const hold of holds) this.levels.push(new Level(hold, this.request.options));
-    const key = keys[this.levels.length];
+    for (const hold of holds) this.entries.push(new HoldEntry(hold, this.request.options));
+    const key = keys[this.entries.length];
     if (key === undefined) return holds.length === keys.length ? this.succeed() : void this.confirmAll();
-    if (next === 'refused') this.onBusy(key, this.context.lines.holds.first(key) !== undefined);
+    if (next === 'refused') this.onBusy(key, this.context.queues.holds.first(key) !== undefined);
     else this.takeNextKey(next === 'busy');
   }
 
@@ -251,9 +251,9 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
   }
 
   protected takeNextKey(alone = this.oneByOne): void {
-    const { context, options, levels } = this;
+    const { context, options, entries } = this;
     const { keys } = this.request;
-    const key = keys[levels.length]!;
+    const key = keys[entries.length]!;
     if (this.cancelled) return this.onFailed(reasonOf(this.signal!));
     const way = this.wayInto(key);
     if (way) return (this.wait = new Reentry(this, way, context.wheel)).start();
@@ -265,22 +265,23 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
       permits: options.permits,
       share: options.share,
     };
-    if (!alone && levels.length + 1 < keys.length) {
+    if (!alone && entries.length + 1 < keys.length) {
       const claims = claimsWith(
         claim,
-        keys.slice(levels.length),
-        context.lines,
+        keys.slice(entries.length),
+        context.queues,
         (each) => !this.wayInto(each),
       );
-      if (claims.length > 1) return (this.wait = new ListAttempt(this, claims, context.lines)).start();
+      if (claims.length > 1) return (this.wait = new ListAttempt(this, claims, context.queues)).start();
     }
-    (this.wait = new Acquisition(this, claim, context.lines)).start();
+    (this.wait = new Acquisition(this, claim, context.queues)).start();
   }
 
   private begin(): void {
     const wait =
       this.deferral() ??
-      (this.needsDeputy && this.context.deputy.waitFor(this, this.keys[0], () => this.takeNextKey()));
+      (this.needsDeputy &&
+        this.context.backgroundRenewer.waitFor(this, this.keys[0], () => this.takeNextKey()));
     if (wait) (this.wait = wait).start();
     else this.takeNextKey();
   }
@@ -295,7 +296,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
       const way = this.wayInto(key);
       if (!way || way.since > branch.id) return [];
       // Reads may run beside each other.
-      return way.level.hold.writable || conflictOf(way.level.hold, options) ? [way.level] : [];
+      return way.entry.hold.writable || conflictOf(way.entry.hold, options) ? [way.entry] : [];
     });
     if (around.length === 0) return undefined;
     // Its own `waitTime` is for a busy key, and may be 0.
@@ -314,12 +315,12 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
     const { context, enrolment } = this;
     if (!this.frame) return undefined;
     const kept = this.keptForIt?.find(({ hold }) => hold.claim.key === key);
-    if (kept) return { level: kept, since: Infinity, afterRelease: false, deferred: true };
+    if (kept) return { entry: kept, since: Infinity, afterRelease: false, deferred: true };
     const frame =
       this.options.reentrant &&
-      findFrame(this.frame, (lock) => lock.context === context && !!lock.levelOf(key));
+      findFrame(this.frame, (lock) => lock.context === context && !!lock.entryOf(key));
     const around = frame
-      ? { level: frame.lock!.levelOf(key)!, since: frame.id, afterRelease: false }
+      ? { entry: frame.lock!.entryOf(key)!, since: frame.id, afterRelease: false }
       : undefined;
     return enrolment ? enrolment.wayInto(key, around) : around;
   }
@@ -327,10 +328,12 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
   /** The leases of the first keys ran while the call waited for the others. */
   private async confirmAll(): Promise<void> {
     const { leaseTime, holdAtLeast } = this.options;
-    const findLost = (): Level | undefined => this.levels.find(({ hold }) => !hold.alive);
+    const findLost = (): HoldEntry | undefined => this.entries.find(({ hold }) => !hold.alive);
     const timed = leaseTime !== undefined || holdAtLeast > 0;
     const failure =
-      timed && !findLost() ? await prolongAll(this.levels, (hold) => hold.leaseFor(this.options)) : undefined;
+      timed && !findLost()
+        ? await prolongAll(this.entries, (hold) => hold.leaseFor(this.options))
+        : undefined;
     const lost = findLost();
     if (this.cancelled) return this.onFailed(reasonOf(this.signal!));
     if (!lost) return failure ? this.onFailed(failure) : this.succeed();
@@ -345,26 +348,26 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
 
   private succeed(): void {
     if (this.overtaken) return this.startOver();
-    const { context, request, levels } = this;
+    const { context, request, entries } = this;
     const { holdAtLeast } = this.options;
     const time = context.wheel.now();
-    if (holdAtLeast > 0) for (const { hold } of levels) hold.keep(time + holdAtLeast);
+    if (holdAtLeast > 0) for (const { hold } of entries) hold.keep(time + holdAtLeast);
     const reentered = this.owner === undefined;
     // A copy of the exact size: an array that was pushed to keeps room for seventeen.
-    const lock = new HeldLock(context, request, levels.slice(), time, reentered);
+    const lock = new HeldLock(context, request, entries.slice(), time, reentered);
     this.finish();
-    (lock.enrolment = this.enrolment)?.granted(levels, reentered);
+    (lock.enrolment = this.enrolment)?.granted(entries, reentered);
     if (context.observer.watchesCalls) lock.announce(time - this.startedAt);
     this.resolve(lock);
   }
 
   private finish(): void {
     this.context.calls.remove(this);
-    if (this.keptForIt) closeLevels(this.keptForIt.splice(0), () => {});
+    if (this.keptForIt) closeEntries(this.keptForIt.splice(0), () => {});
   }
 
   private busyError(key: string, waitTime: number, heldHere: boolean): LockBusyError {
-    const holds = this.context.lines.holds.of(key);
+    const holds = this.context.queues.holds.of(key);
     const hint = holds.some((hold) => openStreams.get(hold)) ? HELD_BY_STREAM : heldHere ? HELD_HERE : '';
     return new LockBusyError(`still busy after ${Math.round(waitTime)} ms${hint}`, {
       key: shownKey(key, this.options),
@@ -372,7 +375,7 @@ export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applic
   }
 
   private undo(done: () => void): void {
-    closeLevels(this.levels.splice(0), done);
+    closeEntries(this.entries.splice(0), done);
   }
 }
 

@@ -1,5 +1,5 @@
 import { addAbortListener } from 'node:events';
-import type { Foreign } from '../common/foreign.js';
+import type { UserCallbacks } from '../common/user-callbacks.js';
 import { type Linked, Queue } from '../common/queue.js';
 import { Wait } from './waiting/wait.js';
 import type { Keys } from './keys.js';
@@ -23,7 +23,7 @@ export class Calls {
   // One listener per signal: an EventTarget gets slow with many, and warns of a leak.
   private readonly bySignal = new Map<AbortSignal, { calls: Set<PendingCall>; listener: Disposable }>();
 
-  constructor(private readonly foreign: Foreign) {}
+  constructor(private readonly callbacks: UserCallbacks) {}
 
   /** The oldest. */
   get first(): PendingCall | undefined {
@@ -55,7 +55,7 @@ export class Calls {
     calls.delete(call);
     if (calls.size > 0) return;
     this.bySignal.delete(signal);
-    this.foreign.run("A call's signal", () => listener[Symbol.dispose]());
+    this.callbacks.run("A call's signal", () => listener[Symbol.dispose]());
   }
 }
 

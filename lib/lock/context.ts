@@ -4,7 +4,7 @@ import { LockUsageError } from '../common/errors.js';
 import { Branch, BranchPromise, nextId } from './branch.js';
 import type { Enclosure } from './enclosure.js';
 import { viewOf } from './key-view.js';
-import type { Level } from './level.js';
+import type { HoldEntry } from './hold-entry.js';
 import type { Lock } from './lock.js';
 
 export interface FramedLock extends Lock {
@@ -12,8 +12,8 @@ export interface FramedLock extends Lock {
   readonly open: boolean;
   /** The same object for all locks of one service. */
   readonly context: object;
-  readonly levels: readonly Level[];
-  levelOf(key: string): Level | undefined;
+  readonly entries: readonly HoldEntry[];
+  entryOf(key: string): HoldEntry | undefined;
   /** The one of `keys` that `key` is, or is another spelling of. */
   asWritten(key: string): string | undefined;
 }
@@ -102,7 +102,7 @@ export function currentLock(key?: string): Lock {
   }
   const written = key === undefined ? lock.key : lock.asWritten(key)!;
   if (written === lock.key) return lock;
-  return viewOf(lock, written, lock.levelOf(written)?.hold.claim.owner ?? lock.owner);
+  return viewOf(lock, written, lock.entryOf(written)?.hold.claim.owner ?? lock.owner);
 }
 
 function isEnclosed(frame: Frame | undefined): frame is Frame {

@@ -1,5 +1,5 @@
 import type { Branch } from './branch.js';
-import type { Level } from './level.js';
+import type { HoldEntry } from './hold-entry.js';
 import type { Request } from './observer.js';
 import type { TransactionContext } from './transaction-check.js';
 
@@ -10,8 +10,8 @@ export interface Enclosure {
   readonly inTransaction: boolean;
   /** Undefined once all have ended. `context` is the same object for all calls of one service. */
   enrol(call: Applicant, request: Request, context: TransactionContext): Enrolment | undefined;
-  /** Work under the scopes relies on these levels, wherever they were taken. */
-  relyOn(levels: readonly Level[], branch: Branch | undefined): void;
+  /** Work under the scopes relies on these entries, wherever they were taken. */
+  relyOn(entries: readonly HoldEntry[], branch: Branch | undefined): void;
 }
 
 export interface Applicant {
@@ -22,8 +22,8 @@ export interface Applicant {
 
 /** How a call re-enters a key. */
 export interface WayIn {
-  readonly level: Level;
-  /** The id of the frame or scope that has the level. */
+  readonly entry: HoldEntry;
+  /** The id of the frame or scope that has the entry. */
   readonly since: number;
   /** Only transactions keep the key, so the call is to find it as if it had been released. */
   readonly afterRelease: boolean;
@@ -38,11 +38,11 @@ export interface Enrolment {
   /** A transaction keeps the call's keys beyond the call's own limits. */
   readonly outlastsLimits: boolean;
   /** What those with a higher id than `from` keep so far. */
-  levels(from: number): Iterable<Level>;
+  entries(from: number): Iterable<HoldEntry>;
   /** `around` is the way through the nearest lock around the call. */
   wayInto(key: string, around: WayIn | undefined): WayIn | undefined;
   /** The call has its keys. */
-  granted(levels: readonly Level[], reentered: boolean): void;
+  granted(entries: readonly HoldEntry[], reentered: boolean): void;
   /** The outermost that keeps the keys after the call, and has not ended. */
   readonly keeper: Keeper | undefined;
   /** The call's lock is about to close. */

@@ -1,5 +1,5 @@
 import { LockLostError } from '../common/errors.js';
-import { type Foreign, outsideCalls } from '../common/foreign.js';
+import { type UserCallbacks, outsideCalls } from '../common/user-callbacks.js';
 import { type Duration, OptionReader } from '../common/option-reader.js';
 import { printAs } from '../common/printed.js';
 import type { Scheduler } from '../common/timer.js';
@@ -8,7 +8,7 @@ import type { Hold } from '../watchdog/hold.js';
 import { currentFrame, type Frame, frameFor, runInFrame } from './context.js';
 import type { Enrolment, Keeper } from './enclosure.js';
 import type { Keys } from './keys.js';
-import { closeLevels, type Level, prolongAll } from './level.js';
+import { closeEntries, type HoldEntry, prolongAll } from './hold-entry.js';
 import { assertWork, awaiting, Lock, summaryOf } from './lock.js';
 import type { Observer, Request } from './observer.js';
 import type { WorkLock } from './work-lock.js';
@@ -19,7 +19,7 @@ import { type TransactionContext, warnIfInTransaction } from './transaction-chec
 export interface LockContext extends TransactionContext {
   readonly wheel: Scheduler;
   readonly observer: Required<Observer>;
-  readonly foreign: Foreign;
+  readonly callbacks: UserCallbacks;
   /** The one seam to tickets. */
   detach(lock: HeldLock, duration: Duration): Promise<string>;
 }
@@ -27,7 +27,7 @@ export interface LockContext extends TransactionContext {
 /** How many streams keep each hold, for the message of a call that one of them refuses. */
 export const openStreams = new WeakMap<Hold, number>();
 
-/** What one successful call holds: a level on each of its keys. */
+/** What one successful call holds: an entry on each of its keys. */
 export class HeldLock extends Lock implements WorkLock {
   readonly keys: Keys;
   /** Set under a scope. */
@@ -47,7 +47,7 @@ export class HeldLock extends Lock implements WorkLock {
   constructor(
     readonly context: LockContext,
     readonly request: Request,
-    readonly levels: readonly Level[],
+    readonly entries: readonly HoldEntry[],
     private readonly grantedAt: number,
     readonly reentered: boolean,
   ) {
@@ -64,7 +64,7 @@ export class HeldLock extends Lock implements WorkLock {
   }
 
   get owner(): string {
-    return this.levelOf(this.key)!.hold.claim.owner;
+    return this.entryOf(this.key)!.hold.claim.owner;
   }
 
   get open(): boolean {
@@ -88,15 +88,15 @@ export class HeldLock extends Lock implements WorkLock {
 
   get fencingTokens(): ReadonlyMap<string, number> {
     const tokens = this.keys.map((key) => [key, this.tokenOf(key)] as const);
-    return new Map(tokens.filter((entry): entry is [string, number] => entry[1] !== undefined));
+    return new Map(tokens.filter((pair): pair is [string, number] => pair[1] !== undefined));
   }
 
-  levelOf(key: string): Level | undefined {
-    return this.levels[this.request.keys.indexOf(key)];
+  entryOf(key: string): HoldEntry | undefined {
+    return this.entries[this.request.keys.indexOf(key)];
   }
 
   asWritten(key: string): string | undefined {
-    return this.levelOf(key) && shownKey(key, this.request.options);
+    return this.entryOf(key) && shownKey(key, this.request.options);
   }
 
   assertHeld(): void {
@@ -107,7 +107,7 @@ export class HeldLock extends Lock implements WorkLock {
     const read = new OptionReader({ duration }, ['duration'], { key: this.key });
     const lease = read.duration('duration', { min: 1 }) ?? read.fail('extend needs a duration');
     this.assertHeld();
-    const failure = await prolongAll(this.levels, () => lease);
+    const failure = await prolongAll(this.entries, () => lease);
     this.assertHeld();
     if (failure) throw failure;
   }
@@ -147,8 +147,8 @@ export class HeldLock extends Lock implements WorkLock {
     const { observer } = this.context;
     const call = (): T => work(this);
     const frame = frameFor(this, baggage);
-    frame.scope?.relyOn(this.levels, frame.branch);
-    if (frame.outer) this.parent = parentOf(this.request, this.levels, frame);
+    frame.scope?.relyOn(this.entries, frame.branch);
+    if (frame.outer) this.parent = parentOf(this.request, this.entries, frame);
     return (frame.work = runInFrame(frame, observer.watchesCalls ? observer.wrap(this.request, call) : call));
   }
 
@@ -164,7 +164,7 @@ export class HeldLock extends Lock implements WorkLock {
     if (!this.reentered && !this.keeper && !currentFrame()?.scope?.inTransaction)
       warnIfInTransaction(this.context, this.request.options.name, this.key);
     return (this.closing = new Promise((resolve) =>
-      closeLevels(this.levels, () => {
+      closeEntries(this.entries, () => {
         this.afterClose(holdTime);
         resolve();
       }),
@@ -184,29 +184,33 @@ export class HeldLock extends Lock implements WorkLock {
   private tokenOf(key: string): number | undefined {
     const { spellings } = this.request.options;
     const usual = spellings && [...spellings].findLast(([, written]) => written === key)?.[0];
-    return this.levelOf(usual ?? key)!.hold.token;
+    return this.entryOf(usual ?? key)!.hold.token;
   }
 
   private leaveParent(): void {
     // A stream is meant to outlive the work that returned it.
-    if (this.parent && !this.streaming) warnIfOutlived(this.request, this.parent, this.context.foreign.once);
+    if (this.parent && !this.streaming)
+      warnIfOutlived(this.request, this.parent, this.context.callbacks.once);
     this.parent = undefined;
   }
 
   private ownController(): AbortController {
-    return (this.controller ??= this.context.foreign.guardedController());
+    return (this.controller ??= this.context.callbacks.guardedController());
   }
 
   private afterClose(holdTime: number): void {
     const { reentered, context, keeper } = this;
     const lost = this.findLoss();
     this.state = 'closed';
-    if (this.onLoss) for (const { hold } of this.levels) hold.stopListening(this.onLoss);
+    if (this.onLoss) for (const { hold } of this.entries) hold.stopListening(this.onLoss);
     if (!context.observer.watchesCalls) return;
     if (lost || reentered || !keeper) return this.announceEnd(lost, holdTime);
     // Observers hear of the release when it happens.
     keeper.afterRelease(() =>
-      this.announceEnd(this.levels.find(({ hold }) => hold.loss)?.hold, context.wheel.now() - this.grantedAt),
+      this.announceEnd(
+        this.entries.find(({ hold }) => hold.loss)?.hold,
+        context.wheel.now() - this.grantedAt,
+      ),
     );
   }
 
@@ -221,7 +225,7 @@ export class HeldLock extends Lock implements WorkLock {
     if (this.lostHold || this.state === 'closed') return this.lostHold;
     // Read first, as a hold that finds its time up runs listeners, which may close this lock.
     const working = this.open;
-    for (const { hold } of this.levels) if (harmsWork(hold, working)) return (this.lostHold ??= hold);
+    for (const { hold } of this.entries) if (harmsWork(hold, working)) return (this.lostHold ??= hold);
     return undefined;
   }
 
@@ -244,7 +248,7 @@ export class HeldLock extends Lock implements WorkLock {
         observer.on({ type: 'interrupted', request: this.request, reason });
       if (reason && this.controller) this.abort(this.lostError());
     };
-    for (const { hold } of this.levels) hold.listen(this.onLoss);
+    for (const { hold } of this.entries) hold.listen(this.onLoss);
   }
 }
 

@@ -2,20 +2,21 @@ import { types } from 'node:util';
 import { quote } from '../common/errors.js';
 import type { WarnOnce } from '../common/warn-once.js';
 import type { Frame } from './context.js';
-import type { Level } from './level.js';
+import type { HoldEntry } from './hold-entry.js';
 import type { Request } from './observer.js';
 
 // Finds calls that were awaited, but not by the code that holds the lock, as in an async function that nobody awaits.
 
 const TOPIC = 'ran beside its caller';
 
-/** The frame of the work whose hold these levels share, if it matters whether that work waits for them. */
-export function parentOf({ options }: Request, levels: readonly Level[], own: Frame): Frame | undefined {
+/** The frame of the work whose hold these entries share, if it matters whether that work waits for them. */
+export function parentOf({ options }: Request, entries: readonly HoldEntry[], own: Frame): Frame | undefined {
   if (options.reentrantStated) return undefined;
   for (let frame = own.outer; frame; frame = frame.outer) {
     const { lock } = frame;
     if (!lock?.open || lock === own.lock) continue;
-    if (levels.some(({ hold }) => hold.writable && lock.levelOf(hold.claim.key)?.hold === hold)) return frame;
+    if (entries.some(({ hold }) => hold.writable && lock.entryOf(hold.claim.key)?.hold === hold))
+      return frame;
   }
   return undefined;
 }

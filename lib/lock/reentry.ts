@@ -6,33 +6,33 @@ import type { Hold } from '../watchdog/hold.js';
 import type { StoreError } from '../store/store-error.js';
 import { type Caller, Wait } from './waiting/wait.js';
 import type { WayIn } from './enclosure.js';
-import { Level, type Nested, type Turn } from './level.js';
+import { HoldEntry, type Nested, type Turn } from './hold-entry.js';
 import type { Request } from './observer.js';
 import type { CallOptions } from './options.js';
 
 export interface Reenterer extends Caller {
   readonly request: Request;
   readonly fencing: boolean;
-  onEntered(level: Level): void;
+  onEntered(entry: HoldEntry): void;
 }
 
 /** A call on its way into a hold that its caller has: it waits its turn, then tells the store. */
 export class Reentry extends Wait<Reenterer> implements Nested {
   previous: Nested | undefined = undefined;
   next: Nested | undefined = undefined;
-  readonly through: Level;
+  readonly through: HoldEntry;
   private readonly hold: Hold;
   private readonly options: CallOptions;
   private readonly way: WayIn;
   private waitsOutRemainder = false;
   queued = false;
-  private level: Level | undefined = undefined;
+  private entry: HoldEntry | undefined = undefined;
   private readonly onLoss = (): void => this.fail(this.hold.lostError());
 
   constructor(caller: Reenterer, way: WayIn, wheel: Scheduler) {
-    super(caller, way.level.hold.claim.key, wheel);
-    this.through = way.level;
-    this.hold = way.level.hold;
+    super(caller, way.entry.hold.claim.key, wheel);
+    this.through = way.entry;
+    this.hold = way.entry.hold;
     this.options = caller.request.options;
     this.way = way;
   }
@@ -57,7 +57,7 @@ export class Reentry extends Wait<Reenterer> implements Nested {
     const { hold, options } = this;
     // A hold counts `maxHoldTime` from its grant, which for this call is now.
     const age = this.way.afterRelease || this.way.deferred ? this.wheel.now() - hold.grantedAt : 0;
-    this.level = new Level(
+    this.entry = new HoldEntry(
       hold,
       age ? { ...options, maxHoldTime: options.maxHoldTime + age } : options,
       turn,
@@ -78,7 +78,7 @@ export class Reentry extends Wait<Reenterer> implements Nested {
 
   protected withdraw(): void {
     this.setQueued(false);
-    this.level?.close(() => {});
+    this.entry?.close(() => {});
   }
 
   private confirm(): void {
@@ -98,7 +98,7 @@ export class Reentry extends Wait<Reenterer> implements Nested {
     if (this.over) return;
     if (!error) {
       this.end();
-      this.caller.onEntered(this.level!);
+      this.caller.onEntered(this.entry!);
     } else if (!this.failIfFinal(error)) {
       this.retryLater(() => this.confirm(), this.caller.deadline);
     }

@@ -1,32 +1,32 @@
 import { types } from 'node:util';
 import { quote } from '../common/errors.js';
-import type { Foreign } from '../common/foreign.js';
+import type { UserCallbacks } from '../common/user-callbacks.js';
 
 export interface TransactionContext {
   readonly settings: { readonly inTransaction: (() => boolean) | undefined };
-  readonly foreign: Foreign;
+  readonly callbacks: UserCallbacks;
 }
 
 const TOPIC = 'released in a transaction';
 
 /** Call it in the async context of whoever releases. */
 export function warnIfInTransaction(
-  { settings, foreign }: TransactionContext,
+  { settings, callbacks }: TransactionContext,
   name: string | undefined,
   key: string,
 ): void {
   const { inTransaction } = settings;
-  if (!inTransaction || !foreign.once.isDue(TOPIC, name)) return;
-  foreign.run('The inTransaction option', () => {
+  if (!inTransaction || !callbacks.once.isDue(TOPIC, name)) return;
+  callbacks.run('The inTransaction option', () => {
     const answer: unknown = inTransaction();
     if (types.isPromise(answer)) {
-      foreign.once.warn(
+      callbacks.once.warn(
         'async inTransaction',
         undefined,
         () => 'inTransaction gave a promise, so it finds nothing. It must answer true or false at once.',
       );
     } else if (answer) {
-      foreign.once.warn(
+      callbacks.once.warn(
         TOPIC,
         name,
         () =>

@@ -1,12 +1,12 @@
 import { LockLostError } from '../common/errors.js';
-import type { Foreign } from '../common/foreign.js';
+import type { UserCallbacks } from '../common/user-callbacks.js';
 import type { FramedLock } from './context.js';
 import type { Keeper } from './enclosure.js';
 import type { Lock } from './lock.js';
 
 /** What it takes to run work under a lock, be it held or bypassed. */
 export interface WorkLock extends FramedLock {
-  readonly context: { readonly foreign: Foreign };
+  readonly context: { readonly callbacks: UserCallbacks };
   /** The scope that keeps the keys after this lock has closed. */
   readonly keeper?: Keeper | undefined;
   /** It has passed to a stream. */

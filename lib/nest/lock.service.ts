@@ -71,7 +71,7 @@ export class LockService {
 
   /** Runs `work`, and keeps every lock that is taken under it until it ends, such as after a commit. */
   scope<T>(work: (scope: Scope) => T): Promise<Awaited<T>> {
-    return runScoped(work, 'The work of locks.scope()', this.engine.foreign);
+    return runScoped(work, 'The work of locks.scope()', this.engine.callbacks);
   }
 
   /** Who holds the key, in any process, or `null` when it is free. */

@@ -46,7 +46,7 @@ export function collectHolds(
   const old = new Set<Hold>();
   const take = (first: Hold | undefined, most: number): void => {
     for (let hold = first, left = most; hold && left > 0 && !budget.cut && budget.step(); hold = hold.next) {
-      // Without a level, its release is under way.
+      // Without an entry, its release is under way.
       if (old.has(hold) || hold.depth === 0 || now - hold.grantedAt < LEAST_AGE) continue;
       if (budget.add(hold.claim.key.length)) old.add(hold);
       left--;

@@ -1,7 +1,7 @@
 import type { Call, CallContext } from '../lock/call.js';
 import { shortName } from '../common/budget.js';
 import type { Clock } from '../common/clock.js';
-import { outsideCalls } from '../common/foreign.js';
+import { outsideCalls } from '../common/user-callbacks.js';
 import { DeadlockWatch } from './deadlocks/deadlock-watch.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Holds } from '../watchdog/holds.js';
@@ -82,12 +82,12 @@ export class Reporter {
   }
 
   private onTimer(): void {
-    const { holds, calls, foreign } = this.context;
+    const { holds, calls, callbacks } = this.context;
     this.timer = undefined;
     this.dueAt = -Infinity;
     if (holds.size + calls.size === 0 && !this.posted) return;
     this.sleep(INTERVAL);
-    if (!this.sending) foreign.run('A report of locks', () => this.report());
+    if (!this.sending) callbacks.run('A report of locks', () => this.report());
   }
 
   private async report(): Promise<void> {
@@ -164,7 +164,7 @@ export class Reporter {
 
   private turnOff({ message }: StoreError): void {
     this.stop();
-    this.context.foreign.warn(
+    this.context.callbacks.warn(
       `Reports of who holds and who waits are turned off, and with them the search for deadlocks. ${message}. ` +
         'Locks work as before. Grant the documented ACL, or set reports: false.',
     );

@@ -45,7 +45,7 @@ export interface Attempt {
   readonly turn?: Turn;
 }
 
-/** The open levels of a hold. A permit counts as a write. */
+/** The open entries of a hold. A permit counts as a write. */
 export interface Depth {
   readonly writes: number;
   readonly reads: number;

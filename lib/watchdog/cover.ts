@@ -1,4 +1,4 @@
-/** How a hold is renewed. Of several open levels, the one that asks for the most has its way. */
+/** How a hold is renewed. Of several open entries, the one that asks for the most has its way. */
 export interface Renewal {
   readonly watchdogTimeout: number;
   /** For how long a cover goes on renewing while the event loop stands still. */

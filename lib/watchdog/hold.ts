@@ -19,8 +19,8 @@ export interface Terms extends Partial<Renewal> {
 export interface HoldContext extends Watchdog {
   readonly store: HoldStore;
   readonly settings: Renewal;
-  readonly deputy: { cover(claim: Claim): Cover };
-  /** Its last level has closed. `done` is called once the store has answered, or failed to. */
+  readonly backgroundRenewer: { cover(claim: Claim): Cover };
+  /** Its last entry has closed. `done` is called once the store has answered, or failed to. */
   release(hold: Hold, done: () => void): void;
   onLoss(hold: Hold, isNews: boolean): void;
   onRenewalFailed(hold: Hold, error: StoreError): void;
@@ -32,7 +32,7 @@ export interface Streak {
   readonly holds: number;
 }
 
-/** One owner's hold on one key, from the grant until its last level closes. */
+/** One owner's hold on one key, from the grant until its last entry closes. */
 export class Hold extends Lease<HoldContext> {
   readonly claim: Claim;
   token: number | undefined = undefined;
@@ -50,11 +50,11 @@ export class Hold extends Lease<HoldContext> {
   private reads = 0;
   /** Nested writes that wait their turn. The hold cannot become a read hold before they have had it. */
   private queuedWrites = 0;
-  /** The `maxHoldTime` of each open nested level that has one. */
+  /** The `maxHoldTime` of each open nested entry that has one. */
   private nestedLimits: number[] | undefined = undefined;
-  /** The open levels that want renewal, but not just as the outermost does. */
+  /** The open entries that want renewal, but not just as the outermost does. */
   declare private otherRenewers?: Terms[];
-  /** Set only if its last level was a read in a hold that began as a write. */
+  /** Set only if its last entry was a read in a hold that began as a write. */
   declare private endedAsRead?: true;
   private listeners: Set<() => void> | undefined = undefined;
   private updatesUnderWay = 0;
@@ -88,7 +88,7 @@ export class Hold extends Lease<HoldContext> {
     return this.renewers > 0;
   }
 
-  /** The number of open levels. */
+  /** The number of open entries. */
   get depth(): number {
     return this.writes + this.reads;
   }
@@ -106,23 +106,23 @@ export class Hold extends Lease<HoldContext> {
     return this.grantedAt + (this.nestedLimits?.reduce((a, b) => Math.min(a, b), maxHoldTime) ?? maxHoldTime);
   }
 
-  /** A level that does not say goes by the outermost call, or else by the module. */
+  /** An entry that does not say goes by the outermost call, or else by the module. */
   wishOf(terms: Terms, name: keyof Renewal): number {
     return terms[name] ?? this.terms[name] ?? this.context.settings[name];
   }
 
-  /** The lease that a level begins with. */
+  /** The lease that an entry begins with. */
   leaseFor(terms: Terms): number {
     return terms.leaseTime ?? Math.max(this.wishOf(terms, 'watchdogTimeout'), terms.holdAtLeast);
   }
 
-  addLevel(terms: Terms): void {
+  addEntry(terms: Terms): void {
     if (terms.maxHoldTime < this.terms.maxHoldTime) (this.nestedLimits ??= []).push(terms.maxHoldTime);
     this.count(terms, 1);
   }
 
   /** Calls `done` once the store has answered, or failed to. */
-  removeLevel(terms: Terms, done: () => void): void {
+  removeEntry(terms: Terms, done: () => void): void {
     if (terms.maxHoldTime < this.terms.maxHoldTime) {
       this.nestedLimits!.splice(this.nestedLimits!.indexOf(terms.maxHoldTime), 1);
       // The limit may have cut the last renewal too short to reach the next.
@@ -226,7 +226,7 @@ export class Hold extends Lease<HoldContext> {
     else this.reads += by;
     if (terms.leaseTime === undefined) this.countRenewer(terms, by);
     if (!this.cover && !this.ended && this.maxBlockTime > 0)
-      this.cover = this.context.deputy.cover(this.claim);
+      this.cover = this.context.backgroundRenewer.cover(this.claim);
     this.instructCover();
     this.plan();
   }

@@ -9,7 +9,7 @@ import type { Membership } from './membership.js';
 import { Hold, type HoldContext, type Terms } from './hold.js';
 import { type Releaser, timeUntil } from './releaser.js';
 import { Remainders } from './remainders.js';
-import { Sightings } from './sightings.js';
+import { KnownBusyKeys } from './known-busy-keys.js';
 
 /** Those who want the keys next. */
 export interface Successors {
@@ -34,18 +34,18 @@ export class Holds implements HoldContext, Holder {
   private aborting = false;
   private readonly byKey = new ChurnMap<string, Queue<Hold>>();
   private readonly remainders: Remainders;
-  private readonly sightings: Sightings;
+  private readonly knownBusyKeys: KnownBusyKeys;
 
   constructor(
     readonly store: HoldStore,
     readonly wheel: Scheduler,
     readonly settings: HoldContext['settings'],
-    readonly deputy: HoldContext['deputy'],
+    readonly backgroundRenewer: HoldContext['backgroundRenewer'],
     private readonly releaser: Releaser,
     private readonly listener: HoldListener,
   ) {
     this.remainders = new Remainders(store, wheel);
-    this.sightings = new Sightings(wheel);
+    this.knownBusyKeys = new KnownBusyKeys(wheel);
   }
 
   get keyCount(): number {
@@ -80,13 +80,13 @@ export class Holds implements HoldContext, Holder {
 
   /** Whether this process knows of a holder, here or elsewhere. */
   knowsTaken(key: string): boolean {
-    return this.sightings.has(key) || this.of(key).some((hold) => hold.leased);
+    return this.knownBusyKeys.has(key) || this.of(key).some((hold) => hold.leased);
   }
 
   /** The store has said that the key is taken for `time` more. */
   onSeenBusy(key: string, time: number): void {
     // Of a holder in this process the end is known, too.
-    if (!this.first(key)) this.sightings.add(key, this.wheel.now() + time);
+    if (!this.first(key)) this.knownBusyKeys.add(key, this.wheel.now() + time);
   }
 
   /** Makes a hold of a grant. */
@@ -94,7 +94,7 @@ export class Holds implements HoldContext, Holder {
     const hold = new Hold(this, attempt, sentAt, terms);
     hold.token = token;
     const { key } = hold.claim;
-    this.sightings.forget(key);
+    this.knownBusyKeys.forget(key);
     let holds = this.byKey.get(key);
     if (!holds) this.byKey.set(key, (holds = new Queue()));
     holds.add(hold);
@@ -129,7 +129,7 @@ export class Holds implements HoldContext, Holder {
     // A new master may have the ticket in place of this hold, and is sent the releases that it has missed.
     if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, hold.surelyGoneAt);
     if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
-    if (keepUntil !== undefined) this.sightings.add(claim.key, keepUntil);
+    if (keepUntil !== undefined) this.knownBusyKeys.add(claim.key, keepUntil);
     this.successors.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {
       this.remove(hold);
       if (answer.type === 'failed') {

@@ -48,7 +48,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   private renewAt: number;
   // Hidden from printers, as it leads to every other timer.
   readonly #timer: Timer = new Timer(this);
-  /** The open levels that want renewal. */
+  /** The open entries that want renewal. */
   protected renewers = 0;
   /** How often the store may have lost the hold or its expiry, and has not confirmed them since. */
   private doubts = 0;
@@ -81,7 +81,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
 
   /** No renewal reaches past this time. */
   abstract get limit(): number;
-  /** 0 while no open level wants a cover. */
+  /** 0 while no open entry wants a cover. */
   abstract get maxBlockTime(): number;
   protected abstract send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void;
   protected abstract onRenewalFailed(error: StoreError): void;
@@ -148,7 +148,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   }
 
   /**
-   * Tells the holder of a loss, but goes on renewing until its last level closes, and then releases.
+   * Tells the holder of a loss, but goes on renewing until its last entry closes, and then releases.
    * So work that ignores its signal still keeps rivals out.
    */
   interrupt(reason: LockLostReason): void {

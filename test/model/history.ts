@@ -126,11 +126,11 @@ export class History {
   private async work(call: Call, lock: HeldLock, scope?: ScopeRun) {
     Object.assign(call, { lock, openAtGrant: call.ancestors.filter(({ lock }) => lock!.open) });
     for (const key of lock.keys) {
-      call.owners.set(key, lock.levelOf(key)!.hold.claim.owner);
+      call.owners.set(key, lock.entryOf(key)!.hold.claim.owner);
       const others = this.grants.filter(
         (other) => other.working && other.owners.has(key) && other.lock!.held,
       );
-      const kept = this.keepers(key).filter((other) => other.lock!.levelOf(key)!.hold.alive);
+      const kept = this.keepers(key).filter((other) => other.lock!.entryOf(key)!.hold.alive);
       this.meetings.push({ key, newcomer: call, others, kept });
       call.keptAtGrant.set(key, call.unit?.keepers(key) ?? []);
     }

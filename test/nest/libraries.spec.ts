@@ -3,7 +3,7 @@ import { mock } from 'node:test';
 import { jest } from '@jest/globals';
 import { LazyModuleLoader } from '@nestjs/core';
 import { EventEmitter2 } from '@nestjs/event-emitter';
-import { Foreign } from '../../lib/common/foreign.js';
+import { UserCallbacks } from '../../lib/common/user-callbacks.js';
 import { currentScope } from '../../lib/index.js';
 import { Libraries } from '../../lib/nest/libraries/libraries.js';
 import { DistributedLockTestingModule } from '../../lib/addons/testing/index.js';
@@ -27,10 +27,10 @@ class DataSource extends Manager {
   }
 }
 
-const foreign = new Foreign(console);
+const callbacks = new UserCallbacks(console);
 
 function wrap(instances: unknown[], { transactions = true, libraries = new Libraries() } = {}) {
-  libraries.wrap(instances, { transactions, foreign });
+  libraries.wrap(instances, { transactions, callbacks });
   return libraries;
 }
 

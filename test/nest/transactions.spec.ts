@@ -21,7 +21,7 @@ useEachStore((boot) => {
       return result;
     };
     const transaction = (work, beforeCommit: () => unknown = nothing) =>
-      runTransaction(begin(beforeCommit), async () => await work(), locks.engine.foreign) as Promise<any>;
+      runTransaction(begin(beforeCommit), async () => await work(), locks.engine.callbacks) as Promise<any>;
     const isHeld = async (key = 'k') => (await locks.inspect(key)) !== null;
     return { ...booted, transaction, ends, isHeld };
   }
@@ -231,7 +231,7 @@ useEachStore((boot) => {
   test('returns what is no promise as it is, and is the current scope', async () => {
     const { locks } = await start();
     const work = () => (currentScope().assertHeld(), 7);
-    expect(runTransaction((callback) => [callback()], work, locks.engine.foreign)).toEqual([7]);
+    expect(runTransaction((callback) => [callback()], work, locks.engine.callbacks)).toEqual([7]);
   });
 
   test('is not warned about by inTransaction', async () => {

@@ -1,11 +1,11 @@
 import { fakeable } from '../../lib/common/clock.js';
-import { Foreign } from '../../lib/common/foreign.js';
+import { UserCallbacks } from '../../lib/common/user-callbacks.js';
 import { Engine } from '../../lib/engine.js';
 import { type LockSettings, parseSettings } from '../../lib/settings.js';
 import { LockService } from '../../lib/nest/lock.service.js';
 import type { Claim, Reply } from '../../lib/store/lock-store.js';
 import { MemoryStore } from '../../lib/addons/testing/memory/memory-store.js';
-import { MemoryDeputy } from '../../lib/addons/testing/memory-deputy.js';
+import { MemoryRenewer } from '../../lib/addons/testing/memory/memory-renewer.js';
 import { TimingWheel } from '../../lib/watchdog/timing-wheel.js';
 import { recordingLogger } from './apps.js';
 
@@ -42,8 +42,8 @@ export function serviceOn(store: MemoryStore, settings: LockSettings = {}) {
       parsed,
       store,
       new TimingWheel(fakeable),
-      new Foreign(recordingLogger()),
-      new MemoryDeputy(store),
+      new UserCallbacks(recordingLogger()),
+      new MemoryRenewer(store),
     ),
   );
 }

@@ -128,7 +128,7 @@ describe('a call fails before its work starts', () => {
 
   it('if the thread never comes up, which is no outage to run through', async () => {
     const { locks } = await start({ storeTimeout: 500 });
-    jest.spyOn(locks.engine.deputy as any, 'ensureStarted').mockImplementation(() => {});
+    jest.spyOn(locks.engine.backgroundRenewer as any, 'ensureStarted').mockImplementation(() => {});
     const call = locks.withLock('key', work, { ...COVERED, waitTime: 0, onUnavailable: 'run' });
     expect(await failure(call)).toMatchObject({ message: expect.stringContaining('too long to start') });
   });

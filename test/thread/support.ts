@@ -12,5 +12,5 @@ export function block(time: number) {
 }
 
 export function workerOf(locks: LockService): Worker | undefined {
-  return (locks.engine.deputy as any).worker;
+  return (locks.engine.backgroundRenewer as any).worker;
 }

@@ -68,7 +68,7 @@ export class Dashboard {
     const owner = query.get('owner');
     if (!owner) throw new LockUsageError('a release must name its owner', { key });
     const log = (outcome: string): void =>
-      this.locks.engine.foreign.warn(
+      this.locks.engine.callbacks.warn(
         escaped(
           `Lock ${quote(key)}: the dashboard was asked by ${quote(sender)} to release ${quote(owner)}: ${outcome}`,
         ),

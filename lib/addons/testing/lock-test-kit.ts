@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Logger } from '@nestjs/common';
 import { fakeable } from '../../common/clock.js';
 import { LockUsageError } from '../../common/errors.js';
-import { Foreign } from '../../common/foreign.js';
+import { UserCallbacks } from '../../common/user-callbacks.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
 import { printAs } from '../../common/printed.js';
 import { Engine } from '../../engine.js';
@@ -14,7 +14,7 @@ import { LockService } from '../../nest/lock.service.js';
 import { SERVICE } from '../../nest/running-apps.js';
 import { MemoryStore } from './memory/memory-store.js';
 import { TimingWheel } from '../../watchdog/timing-wheel.js';
-import { MemoryDeputy } from './memory-deputy.js';
+import { MemoryRenewer } from './memory/memory-renewer.js';
 
 const FOR_EVER = 2 ** 42;
 
@@ -22,7 +22,7 @@ const FOR_EVER = 2 ** 42;
 export class LockTestKit {
   readonly locks: LockService;
   private readonly store = new MemoryStore();
-  private readonly deputy = new MemoryDeputy(this.store);
+  private readonly backgroundRenewer = new MemoryRenewer(this.store);
   private readonly engines: Engine[] = [];
   private readonly takenKeys: string[] = [];
   private application: LockSettings = {};
@@ -54,8 +54,8 @@ export class LockTestKit {
       this.settings(),
       this.store,
       wheel,
-      new Foreign(new Logger(LOG_CONTEXT)),
-      this.deputy,
+      new UserCallbacks(new Logger(LOG_CONTEXT)),
+      this.backgroundRenewer,
     );
     engine.events.events$.subscribe(
       (event) => event.type === 'acquired' && this.takenKeys.push(...event.keys),

@@ -5,7 +5,7 @@ import type { Moment, Observer, Request } from '../observer.js';
 import type { CallOptions } from '../options.js';
 import { shownKey, writtenKeys } from '../spellings.js';
 import type { LockEvent } from '../../common/events.js';
-import { type Foreign, outsideCalls } from '../../common/foreign.js';
+import { type UserCallbacks, outsideCalls } from '../../common/user-callbacks.js';
 
 /** Turns moments into the public events. */
 export class EventStream implements Observer {
@@ -13,8 +13,8 @@ export class EventStream implements Observer {
   private readonly subject = new Subject<LockEvent>();
   private readonly contexts = new WeakMap<Request, AsyncResource>();
 
-  constructor(foreign: Foreign) {
-    this.events$ = guarded(this.subject, (listener) => foreign.run('A lock event listener', listener));
+  constructor(callbacks: UserCallbacks) {
+    this.events$ = guarded(this.subject, (listener) => callbacks.run('A lock event listener', listener));
   }
 
   get watchesCalls(): boolean {

@@ -1,10 +1,10 @@
 import type { Moment, Observer, Request } from '../observer.js';
-import { type Foreign, outsideCalls } from '../../common/foreign.js';
+import { type UserCallbacks, outsideCalls } from '../../common/user-callbacks.js';
 
 /** Passes each moment to every observer. They run users' code, such as span processors. */
 export class Observers implements Observer {
   constructor(
-    private readonly foreign: Foreign,
+    private readonly callbacks: UserCallbacks,
     readonly all: Observer[],
   ) {}
 
@@ -16,7 +16,7 @@ export class Observers implements Observer {
   on(moment: Moment): void {
     if ('request' in moment && moment.request.options.unobserved) return;
     const tell = (): void => {
-      for (const observer of this.all) this.foreign.run('An observer of locks', () => observer.on(moment));
+      for (const observer of this.all) this.callbacks.run('An observer of locks', () => observer.on(moment));
     };
     if (moment.type === 'began') tell();
     else outsideCalls(tell);

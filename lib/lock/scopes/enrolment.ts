@@ -1,5 +1,5 @@
 import type { Applicant, Enrolment, Keeper, WayIn } from '../enclosure.js';
-import type { Level } from '../level.js';
+import type { HoldEntry } from '../hold-entry.js';
 import type { Request } from '../observer.js';
 import type { TransactionContext } from '../transaction-check.js';
 import { RULES } from '../../common/mode.js';
@@ -34,44 +34,44 @@ export class ScopeEnrolment implements Enrolment {
     return this.keepers.find(({ open }) => open);
   }
 
-  *levels(from: number): Iterable<Level> {
-    for (const scope of this.scopes) if (scope.id > from) yield* scope.keptBy(this.context).levels();
+  *entries(from: number): Iterable<HoldEntry> {
+    for (const scope of this.scopes) if (scope.id > from) yield* scope.keptBy(this.context).entries();
   }
 
   wayInto(key: string, around: WayIn | undefined): WayIn | undefined {
     let way = around;
     for (const scope of this.scopes) {
-      const level = scope.keptBy(this.context).wayInto(key, way?.level);
-      if (!level || level === way?.level) continue;
-      const afterRelease = scope.isTransaction && (way ? way.afterRelease : level.turn.outermost);
-      way = { level, since: scope.id, afterRelease };
+      const entry = scope.keptBy(this.context).wayInto(key, way?.entry);
+      if (!entry || entry === way?.entry) continue;
+      const afterRelease = scope.isTransaction && (way ? way.afterRelease : entry.turn.outermost);
+      way = { entry, since: scope.id, afterRelease };
     }
     // Without the transaction it would have waited for the calls before it, and for no commit.
     return this.request.options.reentrant || way?.afterRelease ? way : undefined;
   }
 
-  granted(levels: readonly Level[], reentered: boolean): void {
+  granted(entries: readonly HoldEntry[], reentered: boolean): void {
     const { request } = this;
     const overtaken = new Set<Applicant>();
     this.withdraw();
     for (const scope of this.scopes) {
-      const inside = this.keptOf(levels, scope);
+      const inside = this.keptOf(entries, scope);
       if (!scope.open || inside.length === 0) continue;
       this.keepers.push(scope);
-      for (const level of inside) {
-        const kept = scope.keptBy(this.context).keep(level, request, reentered, overtaken);
+      for (const entry of inside) {
+        const kept = scope.keptBy(this.context).keep(entry, request, reentered, overtaken);
         if (kept instanceof TransactionHold) this.transactionHolds.push([scope, kept]);
       }
     }
     // Only once all is in order, as a loss runs users' listeners.
-    for (const scope of this.keepers) scope.relyOn(levels, this.call.frame?.branch);
+    for (const scope of this.keepers) scope.relyOn(entries, this.call.frame?.branch);
     this.call.overtake([...overtaken]);
   }
 
   onClosing(): void {
     for (const [scope, kept] of this.transactionHolds) {
       // A commit or a detach has taken it away otherwise.
-      if (scope.keptBy(this.context).byHold.get(kept.levels[0].hold) === kept)
+      if (scope.keptBy(this.context).byHold.get(kept.entries[0].hold) === kept)
         kept.onCallEnding(this.request.options);
     }
   }
@@ -80,10 +80,10 @@ export class ScopeEnrolment implements Enrolment {
     for (const scope of this.scopes) scope.keptBy(this.context).forget(this.call, this.request);
   }
 
-  private keptOf(levels: readonly Level[], { isTransaction, outside }: OpenScope): readonly Level[] {
+  private keptOf(entries: readonly HoldEntry[], { isTransaction, outside }: OpenScope): readonly HoldEntry[] {
     const { mode, reentrant } = this.request.options;
-    if (isTransaction) return RULES[mode].sole ? levels : [];
-    if (!reentrant) for (const { hold } of levels) outside.add(hold);
-    return levels.filter(({ hold }) => !outside.has(hold));
+    if (isTransaction) return RULES[mode].sole ? entries : [];
+    if (!reentrant) for (const { hold } of entries) outside.add(hold);
+    return entries.filter(({ hold }) => !outside.has(hold));
   }
 }

@@ -1,5 +1,5 @@
 import type { Applicant } from '../enclosure.js';
-import type { Level } from '../level.js';
+import type { HoldEntry } from '../hold-entry.js';
 import type { Request } from '../observer.js';
 import { type TransactionContext, warnIfInTransaction } from '../transaction-check.js';
 import type { Hold } from '../../watchdog/hold.js';
@@ -23,8 +23,8 @@ export class KeptHolds {
     return false;
   }
 
-  *levels(): Iterable<Level> {
-    for (const kept of this.byHold.values()) yield* kept.levels;
+  *entries(): Iterable<HoldEntry> {
+    for (const kept of this.byHold.values()) yield* kept.entries;
   }
 
   expect(call: Applicant, { keys }: Request): void {
@@ -38,20 +38,20 @@ export class KeptHolds {
     }
   }
 
-  wayInto(key: string, around: Level | undefined): Level | undefined {
-    if (!around) return this.byKey.get(key)?.levels[0];
-    const own = this.byHold.get(around.hold)?.levels[0];
+  wayInto(key: string, around: HoldEntry | undefined): HoldEntry | undefined {
+    if (!around) return this.byKey.get(key)?.entries[0];
+    const own = this.byHold.get(around.hold)?.entries[0];
     // The scope has the turn of a lock that is around it, and would keep a call that asked there waiting.
     return own && !around.isWithin(own) ? own : around;
   }
 
-  /** Adds the calls that still wait for the level's key to `overtaken`. */
-  keep(level: Level, { options }: Request, reentered: boolean, overtaken: Set<Applicant>): KeptHold {
-    const { hold } = level;
+  /** Adds the calls that still wait for the entry's key to `overtaken`. */
+  keep(entry: HoldEntry, { options }: Request, reentered: boolean, overtaken: Set<Applicant>): KeptHold {
+    const { hold } = entry;
     const { key } = hold.claim;
     let kept = this.byHold.get(hold);
     if (!kept) {
-      this.byHold.set(hold, (kept = new this.Kept(level, options)));
+      this.byHold.set(hold, (kept = new this.Kept(entry, options)));
       if (!this.byKey.has(key)) this.byKey.set(key, kept);
       if (!reentered) this.taken.set(options.name, key);
       for (const call of this.applicants.get(key) ?? []) overtaken.add(call);
@@ -60,13 +60,13 @@ export class KeptHolds {
     return kept;
   }
 
-  /** Gives the levels to close. From here on, no call finds a way into these holds through the scope. */
-  giveUp(holds: readonly Hold[] = [...this.byHold.keys()]): Level[] {
+  /** Gives the entries to close. From here on, no call finds a way into these holds through the scope. */
+  giveUp(holds: readonly Hold[] = [...this.byHold.keys()]): HoldEntry[] {
     return holds.flatMap((hold) => {
       const kept = this.byHold.get(hold);
       this.byHold.delete(hold);
       if (this.byKey.get(hold.claim.key) === kept) this.byKey.delete(hold.claim.key);
-      return kept?.levels ?? [];
+      return kept?.entries ?? [];
     });
   }
 

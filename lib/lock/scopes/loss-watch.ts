@@ -1,5 +1,5 @@
 import { LockLostError } from '../../common/errors.js';
-import { type Foreign, outsideCalls } from '../../common/foreign.js';
+import { type UserCallbacks, outsideCalls } from '../../common/user-callbacks.js';
 import { harmsWork } from '../../watchdog/harm.js';
 import type { Hold } from '../../watchdog/hold.js';
 
@@ -12,14 +12,14 @@ export class LossWatch {
   private controller: AbortController | undefined = undefined;
   private readonly onLoss = (): void => void this.find();
 
-  constructor(private readonly foreign: Foreign) {}
+  constructor(private readonly callbacks: UserCallbacks) {}
 
   get keys(): string[] {
     return [...this.holds].map(({ claim }) => claim.key);
   }
 
   get signal(): AbortSignal {
-    this.controller ??= this.foreign.guardedController();
+    this.controller ??= this.callbacks.guardedController();
     this.find();
     return this.controller.signal;
   }

@@ -1,10 +1,10 @@
 import type { Branch } from '../branch.js';
 import { currentFrame, type Frame, frameFor } from '../context.js';
 import type { Applicant, Enclosure, Enrolment, Keeper } from '../enclosure.js';
-import type { Level } from '../level.js';
+import type { HoldEntry } from '../hold-entry.js';
 import type { Request } from '../observer.js';
 import type { TransactionContext } from '../transaction-check.js';
-import type { Foreign } from '../../common/foreign.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { ScopeEnrolment } from './enrolment.js';
 import { OpenScope } from './open-scope.js';
 
@@ -17,12 +17,12 @@ export class Member implements Enclosure {
   private outer = Member.current();
 
   /** A scope joins the scope around it. A transaction commits by itself, so it neither joins nor is joined. */
-  constructor(foreign: Foreign, isTransaction: boolean) {
+  constructor(callbacks: UserCallbacks, isTransaction: boolean) {
     const { outer } = this;
     // Work that keeps starting its own successor would otherwise grow the chain for ever.
     if (outer) outer.outer = outer.outer?.nearestRunning();
     const joins = outer && !isTransaction && !outer.scope.isTransaction;
-    this.scope = joins ? outer.scope : new OpenScope(foreign, isTransaction);
+    this.scope = joins ? outer.scope : new OpenScope(callbacks, isTransaction);
     this.scope.join();
     this.frame = { ...frameFor(undefined), scope: this };
   }
@@ -52,8 +52,8 @@ export class Member implements Enclosure {
     return scopes.length > 0 ? new ScopeEnrolment(scopes, call, request, context) : undefined;
   }
 
-  relyOn(levels: readonly Level[], branch: Branch | undefined): void {
-    for (const scope of this.scopes) scope.relyOn(levels, branch);
+  relyOn(entries: readonly HoldEntry[], branch: Branch | undefined): void {
+    for (const scope of this.scopes) scope.relyOn(entries, branch);
   }
 
   /** Never rejects. Call it in the async context of the work's caller. */

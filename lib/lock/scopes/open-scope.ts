@@ -1,9 +1,9 @@
 import { type Branch, nextId } from '../branch.js';
 import type { Keeper } from '../enclosure.js';
-import { closeLevels, type Level } from '../level.js';
+import { closeEntries, type HoldEntry } from '../hold-entry.js';
 import type { TransactionContext } from '../transaction-check.js';
 import { LockLostError } from '../../common/errors.js';
-import type { Foreign } from '../../common/foreign.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { RULES } from '../../common/mode.js';
 import { printAs } from '../../common/printed.js';
 import type { Hold } from '../../watchdog/hold.js';
@@ -24,10 +24,10 @@ export class OpenScope implements Scope, Keeper {
 
   /** A transaction keeps only what protects a write, as nobody has asked for it to keep anything. */
   constructor(
-    foreign: Foreign,
+    callbacks: UserCallbacks,
     readonly isTransaction: boolean,
   ) {
-    this.losses = new LossWatch(foreign);
+    this.losses = new LossWatch(callbacks);
   }
 
   get open(): boolean {
@@ -56,9 +56,9 @@ export class OpenScope implements Scope, Keeper {
   /** Never rejects. Call it in the async context of the scope's caller. */
   async leave(failed: boolean): Promise<void> {
     if (--this.members > 0) return;
-    const levels = [...this.services.values()].flatMap((kept) => kept.giveUp());
+    const entries = [...this.services.values()].flatMap((kept) => kept.giveUp());
     this.losses.endWork(failed);
-    await new Promise<void>((resolve) => closeLevels(levels, resolve));
+    await new Promise<void>((resolve) => closeEntries(entries, resolve));
     this.losses.stop();
     for (const listener of this.releaseListeners.splice(0)) listener();
   }
@@ -67,11 +67,11 @@ export class OpenScope implements Scope, Keeper {
     this.releaseListeners.push(callback);
   }
 
-  relyOn(levels: readonly Level[], branch: Branch | undefined): void {
+  relyOn(entries: readonly HoldEntry[], branch: Branch | undefined): void {
     // A transaction does not roll back for work that it never waits for.
     const unawaited = this.isTransaction && branch?.nearestUnawaited();
-    if (unawaited && unawaited.id > this.id) return unawaited.listen(() => this.relyOn(levels, branch));
-    for (const { hold } of levels) {
+    if (unawaited && unawaited.id > this.id) return unawaited.listen(() => this.relyOn(entries, branch));
+    for (const { hold } of entries) {
       const concerned = this.isTransaction ? RULES[hold.claim.mode].sole : !this.outside.has(hold);
       if (this.open && concerned) this.losses.add(hold);
     }

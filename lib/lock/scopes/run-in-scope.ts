@@ -1,12 +1,15 @@
 import { runInFrame } from '../context.js';
 import { LockUsageError } from '../../common/errors.js';
-import type { Foreign } from '../../common/foreign.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { Member } from './member.js';
 import type { Scope } from './scope.js';
 
 /** Runs `work`, and keeps the locks taken under it until it ends. An error of the work wins over a loss. */
-export async function runInScope<T>(work: (scope: Scope) => T, foreign: Foreign): Promise<Awaited<T>> {
-  const member = new Member(foreign, false);
+export async function runInScope<T>(
+  work: (scope: Scope) => T,
+  callbacks: UserCallbacks,
+): Promise<Awaited<T>> {
+  const member = new Member(callbacks, false);
   const { scope, frame } = member;
   let result: Awaited<T>;
   try {

@@ -1,5 +1,5 @@
 import { awaitedFrom, currentFrame, runAsBranch, runInFrame } from '../context.js';
-import type { Foreign } from '../../common/foreign.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { RULES } from '../../common/mode.js';
 import { isThenable } from '../../common/thenable.js';
 import { harmsWork } from '../../watchdog/harm.js';
@@ -13,16 +13,16 @@ import { Member } from './member.js';
 export function runTransaction<A extends unknown[]>(
   begin: (callback: (...args: A) => unknown) => unknown,
   callback: (...args: A) => unknown,
-  foreign: Foreign,
+  callbacks: UserCallbacks,
 ): unknown {
-  return runAsBranch(() => runInTransaction(new Member(foreign, true), begin, callback, foreign));
+  return runAsBranch(() => runInTransaction(new Member(callbacks, true), begin, callback, callbacks));
 }
 
 function runInTransaction<A extends unknown[]>(
   member: Member,
   begin: (callback: (...args: A) => unknown) => unknown,
   callback: (...args: A) => unknown,
-  foreign: Foreign,
+  callbacks: UserCallbacks,
 ): unknown {
   function guarded(this: unknown, ...args: A): unknown {
     // The library may have a context of its own inside ours, or call back from that of a pool.
@@ -44,7 +44,7 @@ function runInTransaction<A extends unknown[]>(
     void member.leave(true);
     throw error;
   }
-  if (isThenable(outcome)) return leaveAfter(outcome as Promise<unknown>, member, foreign);
+  if (isThenable(outcome)) return leaveAfter(outcome as Promise<unknown>, member, callbacks);
   void member.leave(false);
   return outcome;
 }
@@ -67,12 +67,16 @@ function holdsReliedOn({ frame, scope, scopes }: Member): Set<Hold> {
   const holds = new Set(scope.losses.holds);
   for (const { id, losses } of scopes) if (id > from) for (const hold of losses.holds) holds.add(hold);
   for (let around = frame.outer; around && around.id > from; around = around.outer)
-    if (around.lock?.open) for (const { hold } of around.lock.levels) holds.add(hold);
+    if (around.lock?.open) for (const { hold } of around.lock.entries) holds.add(hold);
   return holds;
 }
 
 /** A transaction that has committed resolves whatever is found then, or its caller would retry it. */
-async function leaveAfter(transaction: Promise<unknown>, member: Member, foreign: Foreign): Promise<unknown> {
+async function leaveAfter(
+  transaction: Promise<unknown>,
+  member: Member,
+  callbacks: UserCallbacks,
+): Promise<unknown> {
   let result: unknown;
   try {
     result = await transaction;
@@ -82,6 +86,6 @@ async function leaveAfter(transaction: Promise<unknown>, member: Member, foreign
   }
   await member.leave(false);
   const lost = member.scope.losses.find()?.lostError();
-  if (lost) foreign.error(`A transaction has committed, but may have run beside another. ${lost.message}`);
+  if (lost) callbacks.error(`A transaction has committed, but may have run beside another. ${lost.message}`);
   return result;
 }

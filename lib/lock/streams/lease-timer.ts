@@ -19,7 +19,7 @@ export class LeaseTimer implements Timed {
   restart(): void {
     if (!this.lock) return;
     const { wheel } = this.lock.context;
-    this.dueAt = wheel.now() + this.lock.levels[0]!.hold.watchdogTimeout;
+    this.dueAt = wheel.now() + this.lock.entries[0]!.hold.watchdogTimeout;
     if (!this.timer.bucket) wheel.schedule(this.timer, this.dueAt);
   }
 

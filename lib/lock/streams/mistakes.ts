@@ -21,15 +21,15 @@ export function checkGenerator(work: unknown, options: CallOptions, who: string,
 
 /** Whether locks around the call have all of its keys. The outermost of those looks at what leaves it. */
 export function isCovered(lock: WorkLock): boolean {
-  return lock.levels.every(({ hold }) =>
-    findFrame(currentFrame(), (outer) => outer !== lock && outer.levelOf(hold.claim.key)?.hold === hold),
+  return lock.entries.every(({ hold }) =>
+    findFrame(currentFrame(), (outer) => outer !== lock && outer.entryOf(hold.claim.key)?.hold === hold),
   );
 }
 
 /** For a result that is not held. `holdable` is false where `holdStream` would not help. */
 export function warnOfLate(late: LateResult, lock: WorkLock, options: CallOptions, holdable = true): void {
   if (options.holdStream === false || isSpent(late) || isCovered(lock)) return;
-  lock.context.foreign.once.warn('late result', options.name, () => {
+  lock.context.callbacks.once.warn('late result', options.name, () => {
     const remedy =
       late.kind === 'other' || !holdable
         ? 'Finish with it inside the lock'

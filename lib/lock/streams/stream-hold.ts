@@ -54,7 +54,7 @@ export class StreamHold {
     this.idle = new LeaseTimer(lock, () => {
       if (!waitsForReader()) return this.onRead();
       const error = (this.unread = new LockLostError('unread', { key: lock.key }));
-      lock.context.foreign.once.warn('unread', this.options.name, () => error.message);
+      lock.context.callbacks.once.warn('unread', this.options.name, () => error.message);
       lock.abort(error);
     });
   }
@@ -94,7 +94,7 @@ export class StreamHold {
   }
 
   private count(by: 1 | -1): void {
-    for (const { hold } of this.lock.levels) openStreams.set(hold, (openStreams.get(hold) ?? 0) + by);
+    for (const { hold } of this.lock.entries) openStreams.set(hold, (openStreams.get(hold) ?? 0) + by);
   }
 }
 

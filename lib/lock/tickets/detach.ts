@@ -1,5 +1,5 @@
 import type { HeldLock } from '../held-lock.js';
-import { closeLevels } from '../level.js';
+import { closeEntries } from '../hold-entry.js';
 import { LockLostError, LockUsageError } from '../../common/errors.js';
 import { type Duration, OptionReader } from '../../common/option-reader.js';
 import type { Hold } from '../../watchdog/hold.js';
@@ -18,7 +18,7 @@ export async function detach(context: TicketContext, lock: HeldLock, duration: D
   const read = new OptionReader({ duration }, ['duration'], { key });
   const wanted = read.duration('duration', { min: 1 }) ?? read.fail('detach needs a duration');
   lock.assertHeld();
-  const holds = keys.map((each) => lock.levelOf(each)!.hold);
+  const holds = keys.map((each) => lock.entryOf(each)!.hold);
   const scopes = Member.current()?.scopes ?? [];
   const kept = scopes.map((scope) => scope.keptBy(context));
   const obstacle = obstacleTo(lock, holds, scopes, kept);
@@ -41,7 +41,7 @@ export async function detach(context: TicketContext, lock: HeldLock, duration: D
   const parked = holds.map((hold) => parkAtEnd(context, hold, owner, until));
   lock.detached = true;
   // The ticket keeps the keys in the transactions' place.
-  closeLevels(
+  closeEntries(
     kept.flatMap((each) => each.giveUp(holds)),
     () => {},
   );
@@ -72,9 +72,9 @@ function obstacleTo(
   const keeper = lock.keeper as OpenScope | undefined;
   if ((keeper && !scopes.includes(keeper)) || scopes.some(({ isTransaction }) => !isTransaction))
     return 'in a scope, which keeps it until its end';
-  const keptLevels = (hold: Hold): number =>
-    kept.reduce((sum, { byHold }) => sum + (byHold.get(hold)?.levels.length ?? 0), 0);
-  const shared = (hold: Hold): boolean => hold.depth - keptLevels(hold) > 1;
+  const keptEntries = (hold: Hold): number =>
+    kept.reduce((sum, { byHold }) => sum + (byHold.get(hold)?.entries.length ?? 0), 0);
+  const shared = (hold: Hold): boolean => hold.depth - keptEntries(hold) > 1;
   const reentered = (hold: Hold): boolean => lock.reentered || hold.claim.owner !== lock.owner;
   // The call that took it may have ended: an earlier one of a transaction, or a caller that did not wait.
   const own = (hold: Hold): boolean => !shared(hold) && hold.claim.mode === lock.request.options.mode;

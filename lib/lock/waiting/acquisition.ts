@@ -11,8 +11,8 @@ import {
 import type { Attempt, Claim, Reply } from '../../store/lock-store.js';
 import type { StoreError } from '../../store/store-error.js';
 import { GrantWait, type Taker } from './grant-wait.js';
-import type { Line, Waiter } from './line.js';
-import type { Lines } from './lines.js';
+import type { WaitQueue, Waiter } from './wait-queue.js';
+import type { WaitQueues } from './wait-queues.js';
 import { RETRY_DELAY } from './wait.js';
 
 export interface Acquirer extends Taker {
@@ -30,28 +30,28 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
   next: Waiter | undefined = undefined;
   /** The store may have something in this owner's name: a place in a queue, or a grant that went unheard. */
   leftTraces = false;
-  private readonly line: Line;
+  private readonly queue: WaitQueue;
   /** It has been told "busy" after its deadline, and tries once more. */
   private overtime = false;
 
   constructor(
     caller: Acquirer,
     readonly claim: Claim,
-    protected readonly context: Lines,
+    protected readonly context: WaitQueues,
   ) {
     super(caller, claim.key, context.wheel);
-    this.line = context.for(claim);
+    this.queue = context.for(claim);
   }
 
   start(): void {
     // One that will not wait goes ahead of the line.
-    this.line.join(this, this.expired);
+    this.queue.join(this, this.expired);
     if (this.state === 'waiting') this.watchDeadline();
   }
 
   try(follows = false): void {
     if (!this.goesOn()) return;
-    const { line, claim } = this;
+    const { queue, claim } = this;
     const sentAt = this.wheel.now();
     const last = sentAt >= this.caller.deadline;
     const waits = !last && RULES[claim.mode].queued !== 'nobody';
@@ -62,13 +62,13 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
       fencing,
       waits,
       follows,
-      thorough: last || line.searches,
-      turn: last ? undefined : line.turn(),
+      thorough: last || queue.searches,
+      turn: last ? undefined : queue.turn(),
     };
     this.state = 'asking';
-    line.onAsking(this);
+    queue.onAsking(this);
     this.context.store.acquire(attempt, (answer) => {
-      line.onAnswer(answer, attempt, sentAt);
+      queue.onAnswer(answer, attempt, sentAt);
       this.check(answer, attempt, sentAt);
     });
   }
@@ -91,7 +91,7 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
   private check(answer: AcquireAnswer, attempt: Attempt, sentAt: number, streak?: Streak): void {
     const error = errorOf(answer);
     // A refusal may be about this caller's own options, so the others in line must ask for themselves.
-    this.line.failure = error?.fault === 'transient' ? error : undefined;
+    this.queue.failure = error?.fault === 'transient' ? error : undefined;
     this.leftTraces ||= error ? error.reached : answer.type === 'granted' || attempt.waits;
     this.leftTraces ||= answer.type === 'busy' && answer.unsure === true;
     if (answer.type === 'busy') this.context.holds.onSeenBusy(this.key, answer.retryIn);
@@ -118,7 +118,7 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
 
   private wait(retryIn: number): void {
     this.watchDeadline();
-    this.line.onBusy(this, retryIn);
+    this.queue.onBusy(this, retryIn);
   }
 
   private retry(error: StoreError): void {
@@ -126,7 +126,7 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
     this.overtime = false;
     // Past its deadline it is waiting through a short pause.
     this.watchDeadline(this.expired ? this.wheel.now() + RETRY_DELAY : undefined);
-    this.line.onFailure(this);
+    this.queue.onFailure(this);
   }
 
   private admit(
@@ -141,8 +141,8 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
     this.end();
     // Callers that try once all ask at the same time. If each led, each would walk the whole line.
     if (!RULES[this.claim.mode].sole && !streak && !attempt.follows && !this.expired)
-      this.line.letFollow(this, room);
-    this.line.leave(this, streak !== undefined);
+      this.queue.letFollow(this, room);
+    this.queue.leave(this, streak !== undefined);
     // Only now that the line is in order: a loss wakes it, and runs users' listeners.
     holds.displaceBy(hold);
     this.caller.onGranted(hold);
@@ -152,14 +152,14 @@ export class Acquisition extends GrantWait<Acquirer> implements Waiter {
   protected onDeadline(): void {
     if (this.overtime) return this.giveUp(this.heldHere);
     if (this.state === 'asking') return;
-    const { failure } = this.line;
+    const { failure } = this.queue;
     if (failure && !failure.isShortPause) this.fail(failure.toLockError(this.key));
     else this.try();
   }
 
   protected override withdraw(): void {
     super.withdraw();
-    this.line.leave(this);
+    this.queue.leave(this);
   }
 
   private get fencing(): boolean {

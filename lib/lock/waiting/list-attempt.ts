@@ -5,7 +5,7 @@ import { errorOf, type ListAnswer, type ListGranted } from '../../store/answers.
 import type { Attempt, Claim } from '../../store/lock-store.js';
 import type { Acquirer } from './acquisition.js';
 import { GrantWait } from './grant-wait.js';
-import type { Lines } from './lines.js';
+import type { WaitQueues } from './wait-queues.js';
 
 export interface ListTaker extends Acquirer {
   /** The first keys of the attempt are held. `refused`: the one after them was busy, and that was the last try. */
@@ -22,14 +22,14 @@ const MOST_PERMITS = 4000;
 export function claimsWith(
   first: Claim,
   keys: readonly string[],
-  lines: Lines,
+  queues: WaitQueues,
   isNew: (key: string) => boolean,
 ): Claim[] {
   const claims: Claim[] = [];
   for (const key of keys.slice(0, Math.min(MOST_KEYS, MOST_PERMITS / weightOf(first)))) {
     const claim = { ...first, key };
-    const contended = lines.find(claim) || (RULES[claim.mode].sole && lines.holds.first(key));
-    if (contended || !isNew(key) || !lines.store.together(first.key, key)) break;
+    const contended = queues.find(claim) || (RULES[claim.mode].sole && queues.holds.first(key));
+    if (contended || !isNew(key) || !queues.store.together(first.key, key)) break;
     claims.push(claim);
   }
   return claims;
@@ -43,7 +43,7 @@ export class ListAttempt extends GrantWait<ListTaker> {
   constructor(
     caller: ListTaker,
     private readonly claims: Claim[],
-    protected readonly context: Lines,
+    protected readonly context: WaitQueues,
   ) {
     super(caller, claims[0]!.key, context.wheel);
   }

@@ -126,7 +126,7 @@ export class LockSpec {
     terms = this.options,
   ): Promise<WorkLock | null> {
     for (const source of this.sources)
-      if (typeof source !== 'function') source.warnOfDoubts(this.options.name, engine.foreign.once);
+      if (typeof source !== 'function') source.warnOfDoubts(this.options.name, engine.callbacks.once);
     const signals = [this.options.signal, ...cancel].filter((signal) => signal !== undefined);
     const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
     const options = signal === this.options.signal ? terms : { ...terms, signal };

@@ -115,7 +115,7 @@ export class LockedCall {
       const onLoss = (error: unknown): void => {
         if (ending || overtime) return;
         // While Redis keeps the key, a release would let a rival in beside a promise that is still running.
-        if (answered || !grant!.lock.levels.some(({ hold }) => hold.leased)) return void end({ error });
+        if (answered || !grant!.lock.entries.some(({ hold }) => hold.leased)) return void end({ error });
         overtime = new LeaseTimer(grant!.lock, stop);
         runInFrame(outside, () => subscriber.error(error));
       };
@@ -239,7 +239,7 @@ export class LockedCall {
     try {
       const keys = this.keys();
       const all = requestFor(keys.written, spec.options, keys.others).keys;
-      if (!lock.held || route.locks.length > 1 || all.every((key) => lock.levelOf(key))) return joined;
+      if (!lock.held || route.locks.length > 1 || all.every((key) => lock.entryOf(key))) return joined;
       // These keys come out of order, so two requests can each have what the other waits for.
       const onDeadlock = spec.options.onDeadlock ?? 'throw';
       const terms = { ...spec.options, reentrant: true, reentrantStated: true, onDeadlock };

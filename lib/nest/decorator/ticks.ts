@@ -77,7 +77,7 @@ export class Tick {
     for (;;) {
       try {
         const claim = await engine.acquireForWork([this.keyFor(spec, keys)], options, 'null');
-        claim?.levels[0]?.hold.keep(startedAt + lasts);
+        claim?.entries[0]?.hold.keep(startedAt + lasts);
         void claim?.close();
         return claim !== null;
       } catch (error) {

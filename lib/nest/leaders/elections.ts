@@ -1,5 +1,5 @@
 import { quote } from '../../common/errors.js';
-import { outsideCalls } from '../../common/foreign.js';
+import { outsideCalls } from '../../common/user-callbacks.js';
 import type { Engine } from '../../engine.js';
 import { Candidate } from './candidate.js';
 import { Leader } from './leader.js';
@@ -18,7 +18,7 @@ export class Elections {
     if (sharing) return sharing.add(leader);
 
     const rival = onKey[0]?.first.spec;
-    if (rival) engine.foreign.once.warn('competing leaders', key, () => competition(rival, spec));
+    if (rival) engine.callbacks.once.warn('competing leaders', key, () => competition(rival, spec));
     const candidate = new Candidate(engine, leader);
     this.candidates.push(candidate);
     if (this.state === 'running') stand(candidate);

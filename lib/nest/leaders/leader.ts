@@ -37,9 +37,9 @@ export class Leader {
   }
 
   fail(error: unknown): void {
-    const { foreign, wheel } = this.engine;
+    const { callbacks, wheel } = this.engine;
     this.dueAt = wheel.now() + Math.min(SHORTEST_PAUSE * 2 ** this.failures++, LONGEST_PAUSE);
-    foreign.error(`The leader ${this.spec.method} failed: ${(error as Error)?.stack ?? messageOf(error)}`);
+    callbacks.error(`The leader ${this.spec.method} failed: ${(error as Error)?.stack ?? messageOf(error)}`);
   }
 
   private async invoke(lock: Lock): Promise<void> {

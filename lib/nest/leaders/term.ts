@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { LockLostError, type LockLostReason, LockUsageError } from '../../common/errors.js';
-import { outsideCalls } from '../../common/foreign.js';
+import { outsideCalls } from '../../common/user-callbacks.js';
 import { type Scheduler, type Timer, timerFor } from '../../common/timer.js';
 import type { HeldLock } from '../../lock/held-lock.js';
 import { viewWithSignal } from '../../lock/key-view.js';
@@ -56,7 +56,7 @@ export class Term {
   private async run(leader: Leader): Promise<void> {
     const { lock } = this;
     // What a shared method has started must stop before it starts again, though the term goes on.
-    const own = lock.context.foreign.guardedController();
+    const own = lock.context.callbacks.guardedController();
     const follow = (): void => own.abort(lock.signal.reason);
     lock.signal.addEventListener('abort', follow);
     try {

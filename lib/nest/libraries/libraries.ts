@@ -1,4 +1,4 @@
-import type { Foreign } from '../../common/foreign.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { isObject, ownField, ownFields } from './fields.js';
 import { LIBRARIES } from './table.js';
 import { WrappedMethod } from './wrapped-method.js';
@@ -11,7 +11,7 @@ export class Libraries {
   private readonly wrapped = new Set<WrappedMethod>();
 
   /** Looks at `instances` and their own data fields. A repeated call wraps only what is new. */
-  wrap(instances: Iterable<unknown>, options: { transactions: boolean; foreign: Foreign }): void {
+  wrap(instances: Iterable<unknown>, options: { transactions: boolean; callbacks: UserCallbacks }): void {
     const values = expand(expand(instances, ownFields), (value) =>
       CLIENT_FIELDS.map((name) => ownField(value, name)),
     );
@@ -23,7 +23,7 @@ export class Libraries {
     this.wrapped.clear();
   }
 
-  private wrapClient(value: object, { transactions, foreign }: Parameters<Libraries['wrap']>[1]): void {
+  private wrapClient(value: object, { transactions, callbacks }: Parameters<Libraries['wrap']>[1]): void {
     if (isPrototype(value)) return;
     for (const library of ROWS) {
       const client = library.clientOf(value);
@@ -31,7 +31,7 @@ export class Libraries {
       for (const [name, kind] of Object.entries(library.methods)) {
         const method = (transactions || kind === 'event') && WrappedMethod.of(client, name, library);
         if (!method) continue;
-        method.addApp(this, foreign);
+        method.addApp(this, callbacks);
         this.wrapped.add(method);
       }
     }

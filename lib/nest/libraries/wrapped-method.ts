@@ -1,5 +1,5 @@
 import { unawaited } from '../../lock/context.js';
-import type { Foreign } from '../../common/foreign.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { runTransaction } from '../../lock/scopes/transaction.js';
 import { field, isObject, ownField } from './fields.js';
 import type { Library } from './table.js';
@@ -12,7 +12,7 @@ const guardedCallbacks = new WeakSet<object>();
 
 /** One method of one client, wrapped once however many apps share the client. */
 export class WrappedMethod {
-  private readonly apps = new Map<object, Foreign>();
+  private readonly apps = new Map<object, UserCallbacks>();
   private unwrap: (() => void) | undefined;
 
   private constructor(private readonly library: Library) {}
@@ -26,8 +26,8 @@ export class WrappedMethod {
     return method.unwrap && method;
   }
 
-  addApp(app: object, foreign: Foreign): void {
-    this.apps.set(app, foreign);
+  addApp(app: object, callbacks: UserCallbacks): void {
+    this.apps.set(app, callbacks);
   }
 
   removeApp(app: object): void {
@@ -58,11 +58,11 @@ export class WrappedMethod {
   }
 
   private call(name: string, args: unknown[], original: Method): unknown {
-    const [foreign] = this.apps.values();
-    if (!foreign) return original(...args);
+    const [callbacks] = this.apps.values();
+    if (!callbacks) return original(...args);
     const kind = this.library.methods[name];
     if (kind === 'event') return unawaited(() => original(...args));
-    if (kind === 'transaction') return callTransaction(original, args, foreign);
+    if (kind === 'transaction') return callTransaction(original, args, callbacks);
     const made = original(...args);
     return made instanceof Promise ? made.then((client) => this.adopt(client)) : this.adopt(made);
   }
@@ -74,7 +74,7 @@ export class WrappedMethod {
   }
 }
 
-function callTransaction(original: Method, args: unknown[], foreign: Foreign): unknown {
+function callTransaction(original: Method, args: unknown[], callbacks: UserCallbacks): unknown {
   const index = args.findIndex((arg) => typeof arg === 'function');
   if (index < 0 || guardedCallbacks.has(args[index] as Method)) return original(...args);
   let knex: { _promise: unknown } | undefined;
@@ -85,7 +85,7 @@ function callTransaction(original: Method, args: unknown[], foreign: Foreign): u
     knex = result as typeof knex;
     return knex!._promise;
   };
-  const result = runTransaction(begin, args[index] as Method, foreign);
+  const result = runTransaction(begin, args[index] as Method, callbacks);
   // Knex returns an emitter with methods of its own, whose `then` and `catch` follow this field.
   return knex ? Object.assign(knex, { _promise: result }) : result;
 }

@@ -87,8 +87,8 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
     wrappers = [...this.discovery.getProviders(), ...this.discovery.getControllers()],
   ): void {
     const instances = wrappers.map(({ instance }): unknown => instance);
-    for (const { settings, foreign } of this.engines)
-      this.libraries.wrap(instances, { transactions: settings.transactions, foreign });
+    for (const { settings, callbacks } of this.engines)
+      this.libraries.wrap(instances, { transactions: settings.transactions, callbacks });
   }
 
   private exploreLazy(wrappers: Wrapper[]): void {

@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { LockUsageError } from '../../common/errors.js';
-import { Foreign } from '../../common/foreign.js';
+import { UserCallbacks } from '../../common/user-callbacks.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
 import { methodName, replaceMethod } from '../decorator/method.js';
 import { assertScopable, runScoped } from './scoped-work.js';
@@ -19,14 +19,14 @@ export function LockScope(
 ): (target: object, property: string | symbol, descriptor: PropertyDescriptor) => void {
   if (given.length > 0) throw new LockUsageError('Write @LockScope(), with parentheses and nothing in them');
   // A scope belongs to no service, so its class needs nothing injected.
-  const foreign = new Foreign(new Logger(LOG_CONTEXT));
+  const callbacks = new UserCallbacks(new Logger(LOG_CONTEXT));
   return (target, property, descriptor) => {
     const name = methodName(target, property, 'LockScope', descriptor);
     const original = descriptor.value as (...args: unknown[]) => unknown;
     assertScopable(original, name);
 
     function scoped(this: unknown, ...args: unknown[]): Promise<unknown> {
-      return runScoped(() => original.apply(this, args), name, foreign);
+      return runScoped(() => original.apply(this, args), name, callbacks);
     }
     replaceMethod(descriptor, scoped);
   };

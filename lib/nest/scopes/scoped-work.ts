@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { isObservable } from 'rxjs';
 import { LockUsageError } from '../../common/errors.js';
-import type { Foreign } from '../../common/foreign.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { runInScope } from '../../lock/scopes/run-in-scope.js';
 import type { Scope } from '../../lock/scopes/scope.js';
 
@@ -16,10 +16,10 @@ export function assertScopable(work: unknown, what: string): void {
 export async function runScoped<T>(
   work: (scope: Scope) => T,
   what: string,
-  foreign: Foreign,
+  callbacks: UserCallbacks,
 ): Promise<Awaited<T>> {
   assertScopable(work, what);
-  const result = await runInScope(work, foreign);
+  const result = await runInScope(work, callbacks);
   if (isObservable(result)) {
     throw new LockUsageError(
       `${what} returned an Observable, whose work would run after the scope's end. Return lastValueFrom(…) instead`,

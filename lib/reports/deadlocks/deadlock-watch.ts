@@ -1,6 +1,6 @@
 import type { Call, CallContext } from '../../lock/call.js';
 import { Deferral } from '../../lock/deferral.js';
-import type { Level } from '../../lock/level.js';
+import type { HoldEntry } from '../../lock/hold-entry.js';
 import { Reentry } from '../../lock/reentry.js';
 import { Budget, shortName } from '../../common/budget.js';
 import { LockDeadlockError, quote } from '../../common/errors.js';
@@ -11,7 +11,7 @@ import type { Hold } from '../../watchdog/hold.js';
 import { Wait } from '../../lock/waiting/wait.js';
 import type { BlockedWait, WaitReport } from './blocked-wait.js';
 import { type Deadlock, findDeadlocks } from './circles.js';
-import { isDetachedWork, levelsAround } from './levels-around.js';
+import { isDetachedWork, entriesAround } from './entries-around.js';
 
 /** One of this process's waits, for as long as its report names no hold that came later. */
 interface Watched {
@@ -22,7 +22,7 @@ interface Watched {
   readonly around: Set<Hold>;
   /** Those that its latest report names. */
   readonly holds: Hold[];
-  readonly levels: Level[];
+  readonly entries: HoldEntry[];
   /** At the latest report. */
   readonly waited: number;
   seen?: BlockedWait['seen'];
@@ -52,12 +52,12 @@ export class DeadlockWatch {
     for (const call of calls) {
       if (isDetachedWork(call.options)) continue;
       const wait = call.wait!;
-      const levels = this.stuckLevelsOf(call, budget);
+      const entries = this.stuckEntriesOf(call, budget);
       const firstWriter = call.options.mode === 'write' && !writtenKeys.has(wait.key);
       if (budget.cut) break;
-      if (levels.length === 0 && !firstWriter) continue;
+      if (entries.length === 0 && !firstWriter) continue;
       if (firstWriter) writtenKeys.add(wait.key);
-      const around = new Set(levels.map(({ hold }) => hold));
+      const around = new Set(entries.map(({ hold }) => hold));
       const few = around.size <= FEW_HOLDS;
       const holds = [...around].filter(({ claim }, at) => few || at === 0 || awaited.has(claim.key));
       if (!budget.add(holds.reduce((sum, { claim }) => sum + claim.key.length + 100, wait.key.length))) break;
@@ -65,11 +65,11 @@ export class DeadlockWatch {
       // Having no holds changes its turn to fail, on which all processes have to agree.
       const same = holds.length > 0 ? holds.every((hold) => before?.around.has(hold)) : !before?.around.size;
       const kept = before && same ? before : { id: ++this.idsDrawn, call, wait, around };
-      watched.set(wait, { ...kept, holds, levels, waited: now - call.startedAt });
+      watched.set(wait, { ...kept, holds, entries, waited: now - call.startedAt });
     }
     this.watched = watched;
     if (watched.size === 0) this.known.clear();
-    return { blocked: Array.from(watched.values(), (each) => this.entryOf(each)), cut: budget.cut };
+    return { blocked: Array.from(watched.values(), (each) => this.blockedWaitOf(each)), cut: budget.cut };
   }
 
   /** What was last collected reached the store at this time of its clock. */
@@ -112,7 +112,7 @@ export class DeadlockWatch {
     if (stated !== 'throw' || this.context.calls.phase !== 'running') return;
     const message =
       "onDeadlock: 'throw' has no effect, as reports are off and deadlocks are found through them.";
-    this.context.foreign.once.warn('deadlocks without reports', undefined, () => message);
+    this.context.callbacks.once.warn('deadlocks without reports', undefined, () => message);
   }
 
   /** Kept locks make opposite orders likely, and a transaction that fails leaves nothing half done. */
@@ -121,16 +121,16 @@ export class DeadlockWatch {
   }
 
   /** A hold on a fixed lease ends by itself, so it keeps nobody waiting for good. */
-  private stuckLevelsOf(call: Call, budget: Budget): Level[] {
-    const levels: Level[] = [];
-    for (const level of levelsAround(call, this.context)) {
+  private stuckEntriesOf(call: Call, budget: Budget): HoldEntry[] {
+    const entries: HoldEntry[] = [];
+    for (const entry of entriesAround(call, this.context)) {
       if (!budget.step()) break;
-      if (level.hold.renewed && !level.hold.loss) levels.push(level);
+      if (entry.hold.renewed && !entry.hold.loss) entries.push(entry);
     }
-    return levels;
+    return entries;
   }
 
-  private entryOf({ id, call, wait, holds, seen }: Watched): BlockedWait {
+  private blockedWaitOf({ id, call, wait, holds, seen }: Watched): BlockedWait {
     const { mode, name, permits } = call.options;
     return {
       id,
@@ -155,16 +155,16 @@ export class DeadlockWatch {
   /** For a wait inside a hold of this process: the waits whose code has to end before it gets its turn. */
   private idsAhead(wait: Wait): number[] | undefined {
     if (!(wait instanceof Reentry || wait instanceof Deferral)) return undefined;
-    const isAhead = (level: Level): boolean =>
+    const isAhead = (entry: HoldEntry): boolean =>
       wait instanceof Reentry
-        ? level.hold === wait.through.hold && level.isWithin(wait.through)
-        : wait.around.some(({ hold }) => hold === level.hold);
-    return [...this.watched.values()].filter(({ levels }) => levels.some(isAhead)).map(({ id }) => id);
+        ? entry.hold === wait.through.hold && entry.isWithin(wait.through)
+        : wait.around.some(({ hold }) => hold === entry.hold);
+    return [...this.watched.values()].filter(({ entries }) => entries.some(isAhead)).map(({ id }) => id);
   }
 
   private announce({ request }: Call, circle: DeadlockWait[]): void {
     this.context.observer.on({ type: 'deadlock', request, circle });
-    this.context.foreign.warn(lineOf(circle));
+    this.context.callbacks.warn(lineOf(circle));
   }
 }
 

@@ -1,5 +1,5 @@
 import { real } from '../../common/clock.js';
-import { outsideCalls } from '../../common/foreign.js';
+import { outsideCalls } from '../../common/user-callbacks.js';
 import { storeTime } from '../../common/shared-time.js';
 
 const BEATS_PER_LEASE = 20;

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import type { Deputy } from '../deputy.js';
+import type { BackgroundRenewer } from '../background-renewer.js';
 import { elapsed, real } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
-import { outsideCalls } from '../../common/foreign.js';
+import { outsideCalls } from '../../common/user-callbacks.js';
 import type { Log } from '../../common/logger.js';
 import { concealFields } from '../../common/printed.js';
 import type { Scheduler } from '../../common/timer.js';
@@ -28,7 +28,7 @@ const CHECK_INTERVAL = 100;
 const BUNDLE_HINT = 'A bundle has to leave nestjs-distributed-lock out, as an external package';
 
 /** Runs the worker that renews locks while the event loop is blocked. */
-export class RenewalThread implements Deputy, Courier, Startable {
+export class RenewalThread implements BackgroundRenewer, Courier, Startable {
   readonly waits = new Set<ThreadWait>();
   fault: StoreError | undefined;
   private readonly covers = new Covers(this);

@@ -7,41 +7,41 @@ import type { Holds, Successors } from '../../watchdog/holds.js';
 import type { Releaser } from '../../watchdog/releaser.js';
 import type { ReleaseAnswer } from '../../store/answers.js';
 import type { Claim, Reply } from '../../store/lock-store.js';
-import { Line, type LineContext } from './line.js';
-import { Places } from './places.js';
+import { WaitQueue, type WaitQueueContext } from './wait-queue.js';
+import { FairQueuePlaces } from './fair-queue-places.js';
 import { RecentKeys } from './recent-keys.js';
 
 /** The lines of this process. A line exists only while somebody stands in it. */
-export class Lines implements LineContext, Successors {
+export class WaitQueues implements WaitQueueContext, Successors {
   readonly process = randomBytes(6).toString('hex');
   /** Those of the default mode are named by their key alone, which is cheaper. */
-  private readonly plain = new ChurnMap<string, Line>();
-  private readonly others = new ChurnMap<string, Line>();
-  private readonly places = new Map<string, Places>();
+  private readonly plain = new ChurnMap<string, WaitQueue>();
+  private readonly others = new ChurnMap<string, WaitQueue>();
+  private readonly places = new Map<string, FairQueuePlaces>();
   /** A caller in a loop has no line between its calls. */
   private readonly released = new RecentKeys();
 
   constructor(
-    readonly store: LineContext['store'],
+    readonly store: WaitQueueContext['store'],
     readonly wheel: Scheduler,
     readonly holds: Holds,
     readonly releaser: Releaser,
     readonly settings: { readonly storeTimeout: number },
   ) {}
 
-  find(claim: Claim): Line | undefined {
+  find(claim: Claim): WaitQueue | undefined {
     return this.mapOf(claim).get(nameOf(claim));
   }
 
-  for(claim: Claim): Line {
-    let line = this.find(claim);
-    if (line) return line;
-    this.mapOf(claim).set(nameOf(claim), (line = new Line(this, claim)));
-    if (RULES[claim.mode].queued !== 'each') return line;
+  for(claim: Claim): WaitQueue {
+    let queue = this.find(claim);
+    if (queue) return queue;
+    this.mapOf(claim).set(nameOf(claim), (queue = new WaitQueue(this, claim)));
+    if (RULES[claim.mode].queued !== 'each') return queue;
     if (!this.places.has(claim.key))
-      this.places.set(claim.key, new Places(claim.key, this.store, this.wheel));
-    this.places.get(claim.key)!.add(claim.owner, line);
-    return line;
+      this.places.set(claim.key, new FairQueuePlaces(claim.key, this.store, this.wheel));
+    this.places.get(claim.key)!.add(claim.owner, queue);
+    return queue;
   }
 
   onEmpty(claim: Claim): void {
@@ -60,8 +60,8 @@ export class Lines implements LineContext, Successors {
     const { claim } = hold;
     const { handsOver, takesTurns } = RULES[claim.mode];
     if (takesTurns === 'if-contended') this.released.add(claim.key);
-    const line = handsOver ? this.find(claim) : undefined;
-    if (line) line.release(hold, keep, reply);
+    const queue = handsOver ? this.find(claim) : undefined;
+    if (queue) queue.release(hold, keep, reply);
     else this.store.release(claim, keep, reply);
   }
 
@@ -72,7 +72,7 @@ export class Lines implements LineContext, Successors {
     if (own !== plain && !own?.racesRivals) own?.onFreed();
   }
 
-  private mapOf({ mode }: Claim): ChurnMap<string, Line> {
+  private mapOf({ mode }: Claim): ChurnMap<string, WaitQueue> {
     return mode === 'exclusive' ? this.plain : this.others;
   }
 }

@@ -13,7 +13,7 @@ export function outsideCalls<T>(work: () => T): T {
 }
 
 /** The boundary to users' code that runs in the midst of ours. What it throws is logged, and harms no call. */
-export class Foreign implements Log {
+export class UserCallbacks implements Log {
   readonly once = new WarnOnce(this);
 
   constructor(private readonly logger: Log) {}

@@ -1,15 +1,15 @@
-import type { Deputy } from '../../watchdog/deputy.js';
-import { fakeable } from '../../common/clock.js';
-import type { Claim } from '../../store/lock-store.js';
-import type { MemoryStore } from './memory/memory-store.js';
-import { type Cover, type Expiry, type Orders, reachOf } from '../../watchdog/cover.js';
-import { deadlineOf } from '../../watchdog/lease.js';
+import type { BackgroundRenewer } from '../../../watchdog/background-renewer.js';
+import { fakeable } from '../../../common/clock.js';
+import type { Claim } from '../../../store/lock-store.js';
+import type { MemoryStore } from './memory-store.js';
+import { type Cover, type Expiry, type Orders, reachOf } from '../../../watchdog/cover.js';
+import { deadlineOf } from '../../../watchdog/lease.js';
 
 /**
  * `maxBlockTime` without a thread. The store in memory stands still with its callers, so it is enough to make up for
  * the missed renewals before anyone looks at the key.
  */
-export class MemoryDeputy implements Deputy {
+export class MemoryRenewer implements BackgroundRenewer {
   private readonly byKey = new Map<string, Set<MemoryCover>>();
 
   constructor(private readonly store: MemoryStore) {

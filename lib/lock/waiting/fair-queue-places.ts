@@ -1,14 +1,14 @@
 import { type Scheduler, type Timed, Timer } from '../../common/timer.js';
 import type { GrantStore } from '../../store/lock-store.js';
-import type { Line } from './line.js';
+import type { WaitQueue } from './wait-queue.js';
 
 const SIGN_OF_LIFE = 1000;
 // Bounds how long one script keeps Redis from its other clients.
 const OWNERS_AT_ONCE = 1000;
 
 /** The places that this process's callers have in one key's queue. The oldest polls, and the rest are kept together. */
-export class Places implements Timed {
-  private readonly lines = new Map<string, Line>();
+export class FairQueuePlaces implements Timed {
+  private readonly queues = new Map<string, WaitQueue>();
   private readonly timer: Timer = new Timer(this);
   private state: 'idle' | 'sleeping' | 'keeping' = 'idle';
 
@@ -19,43 +19,43 @@ export class Places implements Timed {
   ) {}
 
   get empty(): boolean {
-    return this.lines.size === 0;
+    return this.queues.size === 0;
   }
 
-  add(owner: string, line: Line): void {
-    line.polls = this.empty;
-    this.lines.set(owner, line);
+  add(owner: string, queue: WaitQueue): void {
+    queue.polls = this.empty;
+    this.queues.set(owner, queue);
     if (this.state === 'idle') this.sleep();
   }
 
   remove(owner: string): void {
-    const { polls } = this.lines.get(owner)!;
-    this.lines.delete(owner);
-    const [oldest] = polls ? this.lines.values() : [];
+    const { polls } = this.queues.get(owner)!;
+    this.queues.delete(owner);
+    const [oldest] = polls ? this.queues.values() : [];
     oldest?.startPolling();
-    if (this.state === 'sleeping' && this.lines.size < 2) this.sleep();
+    if (this.state === 'sleeping' && this.queues.size < 2) this.sleep();
   }
 
   onTimer(): void {
     this.state = 'keeping';
     // Only a line that polls finds out that subscribing works again.
-    const [oldest] = this.lines.values();
-    if (oldest?.listening) for (const line of this.lines.values()) line.listenAgain();
-    this.keep([...this.lines.keys()]);
+    const [oldest] = this.queues.values();
+    if (oldest?.listening) for (const queue of this.queues.values()) queue.listenAgain();
+    this.keep([...this.queues.keys()]);
   }
 
   private keep(owners: string[]): void {
-    const some = owners.splice(0, OWNERS_AT_ONCE).filter((owner) => this.lines.get(owner)?.asleep);
+    const some = owners.splice(0, OWNERS_AT_ONCE).filter((owner) => this.queues.get(owner)?.asleep);
     if (some.length === 0) return owners.length > 0 ? this.keep(owners) : this.sleep();
     this.store.keepPlaces(this.key, some, (answer) => {
       if (answer.type === 'failed') return this.sleep();
-      for (const owner of answer.due) this.lines.get(owner)?.onGap();
+      for (const owner of answer.due) this.queues.get(owner)?.onGap();
       this.keep(owners);
     });
   }
 
   private sleep(): void {
-    this.state = this.lines.size > 1 ? 'sleeping' : 'idle';
+    this.state = this.queues.size > 1 ? 'sleeping' : 'idle';
     if (this.state === 'idle') this.wheel.cancel(this.timer);
     else this.wheel.schedule(this.timer, this.wheel.now() + SIGN_OF_LIFE);
   }

@@ -28,7 +28,7 @@ export interface Waiter extends Linked<Waiter> {
   inherit(hold: Hold, streak: Streak, onReleased: Reply<ReleaseAnswer>): void;
 }
 
-export interface LineContext {
+export interface WaitQueueContext {
   readonly store: GrantStore & ReleaseStore;
   readonly wheel: Scheduler;
   readonly holds: Pick<Holds, 'first'>;
@@ -55,7 +55,7 @@ const STAND_ASIDE = 30;
 const FIRST_SEARCH = 250;
 
 /** The callers of this process that want one key in one mode. It says when the first of them tries. */
-export class Line implements Timed, WatchListener {
+export class WaitQueue implements Timed, WatchListener {
   /** Why the latest attempt failed, if that was a passing fault of the store. */
   failure: StoreError | undefined = undefined;
   /** False while another line polls for this one. */
@@ -75,7 +75,7 @@ export class Line implements Timed, WatchListener {
 
   /** `claim` is that of the first caller. */
   constructor(
-    private readonly context: LineContext,
+    private readonly context: WaitQueueContext,
     private readonly claim: Claim,
   ) {}
 

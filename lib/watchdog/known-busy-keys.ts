@@ -3,7 +3,7 @@ import type { Scheduler } from '../common/timer.js';
 const LEAST_TO_SWEEP = 1000;
 
 /** Keys that are taken without a hold of this process, as far as it has heard, and until when. */
-export class Sightings {
+export class KnownBusyKeys {
   private readonly until = new Map<string, number>();
   private sweepAt = LEAST_TO_SWEEP;
 

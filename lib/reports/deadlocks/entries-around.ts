@@ -1,20 +1,20 @@
 import type { Call } from '../../lock/call.js';
 import { awaitedFrom } from '../../lock/context.js';
 import { HeldLock } from '../../lock/held-lock.js';
-import type { Level } from '../../lock/level.js';
+import type { HoldEntry } from '../../lock/hold-entry.js';
 import type { CallOptions } from '../../lock/options.js';
 
 /** What stays held while the call waits: the first keys of its list, and those of the locks and scopes that wait for it. */
-export function* levelsAround(call: Call, service: object): Iterable<Level> {
-  yield* call.levels;
+export function* entriesAround(call: Call, service: object): Iterable<HoldEntry> {
+  yield* call.entries;
   let from = awaitedFrom(call.frame);
   for (let frame = call.frame; frame && frame.id > from; frame = frame.outer) {
     const { lock } = frame;
     if (!(lock instanceof HeldLock) || !lock.open || lock.context !== service) continue;
-    yield* lock.levels;
+    yield* lock.entries;
     if (isDetachedWork(lock.request.options)) from = frame.id;
   }
-  if (call.enrolment) yield* call.enrolment.levels(from);
+  if (call.enrolment) yield* call.enrolment.entries(from);
 }
 
 /** `reentrant: false` is for work that the locks around it do not wait for. */

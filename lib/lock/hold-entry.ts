@@ -10,64 +10,64 @@ export interface Nested extends Linked<Nested> {
 export type Deferred = (turn: Turn) => boolean;
 
 /** One call's share in a hold: the outermost call's, or a re-entry's. */
-export class Level {
+export class HoldEntry {
   constructor(
     readonly hold: Hold,
     private readonly terms: Terms,
     private ownTurn?: Turn,
   ) {
-    hold.addLevel(terms);
+    hold.addEntry(terms);
   }
 
-  /** Where the calls nested in this level take turns. */
+  /** Where the calls nested in this entry take turns. */
   get turn(): Turn {
     return (this.ownTurn ??= new Turn(undefined));
   }
 
-  /** Puts a new level around this one, whose work has not begun. It takes over this one's turn. */
-  enclose(terms: Terms): Level {
-    const outer = new Level(this.hold, terms, this.ownTurn);
+  /** Puts a new entry around this one, whose work has not begun. It takes over this one's turn. */
+  enclose(terms: Terms): HoldEntry {
+    const outer = new HoldEntry(this.hold, terms, this.ownTurn);
     this.ownTurn = outer.turn.take();
     return outer;
   }
 
-  isWithin(other: Level): boolean {
+  isWithin(other: HoldEntry): boolean {
     return this.turn.isWithin(other.turn);
   }
 
   close(done: () => void): void {
     // First, so that a call that waits its turn is counted before this one is not, and keeps the hold.
     this.ownTurn?.leave();
-    this.hold.removeLevel(this.terms, done);
+    this.hold.removeEntry(this.terms, done);
   }
 }
 
-export function closeLevels(levels: readonly Level[], done: () => void): void {
-  if (levels.length === 1) return levels[0]!.close(done);
-  let left = levels.length;
+export function closeEntries(entries: readonly HoldEntry[], done: () => void): void {
+  if (entries.length === 1) return entries[0]!.close(done);
+  let left = entries.length;
   if (left === 0) return done();
-  for (const level of levels) level.close(() => --left === 0 && done());
+  for (const entry of entries) entry.close(() => --left === 0 && done());
 }
 
 /** Resolves to the first error, if there was one. */
 export async function prolongAll(
-  levels: readonly Level[],
+  entries: readonly HoldEntry[],
   leaseOf: (hold: Hold) => number,
 ): Promise<Error | undefined> {
-  const prolong = ({ hold }: Level): Promise<Error | undefined> =>
+  const prolong = ({ hold }: HoldEntry): Promise<Error | undefined> =>
     new Promise((resolve) =>
       hold.prolong(leaseOf(hold), 'call', (error) => resolve(error?.toLockError(hold.claim.key))),
     );
-  return (await Promise.all(levels.map(prolong))).find(Boolean);
+  return (await Promise.all(entries.map(prolong))).find(Boolean);
 }
 
 /**
- * Lets the calls nested in a level in one at a time. A turn lasts until the call that has it and everything that
+ * Lets the calls nested in an entry in one at a time. A turn lasts until the call that has it and everything that
  * re-entered through that call have ended.
  */
 export class Turn {
   readonly queue = new Queue<Nested>();
-  private levelOpen = true;
+  private entryOpen = true;
   private taken = false;
   private deferred: Set<Deferred> | undefined = undefined;
   private readonly root: Turn;
@@ -101,12 +101,12 @@ export class Turn {
   }
 
   leave(): void {
-    this.levelOpen = false;
+    this.entryOpen = false;
     Turn.passOn(this);
   }
 
   private static passOn(from: Turn): void {
-    for (let turn = from; !turn.levelOpen && !turn.taken; turn = turn.parent) {
+    for (let turn = from; !turn.entryOpen && !turn.taken; turn = turn.parent) {
       if (!turn.parent) return turn.passToDeferred();
       const next = turn.parent.queue.first;
       if (next) return next.begin(new Turn(turn.parent));
