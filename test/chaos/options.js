@@ -15,6 +15,7 @@ export const USAGE = `Usage: npm run chaos -- [options]
   --grants N   go on until at least N locks were granted (default 40000)
   --faults N   the number of failovers and restarts, spread over the grants (default one of each kind);
                with --fallback or --replicas, the number of all faults
+  --pace MS    callers begin calls only every MS ms, for a machine that has other work (default 0)
   --plant BUG  plant a bug, which must make the run fail: ${Object.keys(PLANTS).join(', ')}`;
 
 export function parseOptions(args) {
@@ -29,6 +30,7 @@ export function parseOptions(args) {
       seed: { type: 'string', default: '1' },
       grants: { type: 'string', default: '40000' },
       faults: { type: 'string' },
+      pace: { type: 'string', default: '0' },
       plant: { type: 'string' },
       help: { type: 'boolean' },
     },
@@ -61,6 +63,7 @@ export function parseOptions(args) {
     seed: whole('seed'),
     grants: whole('grants'),
     faults,
+    pace: whole('pace'),
     plant,
     help,
   };

@@ -32,7 +32,7 @@ export class WorkerProcess {
   #questions = 0;
   #answers = new Map();
 
-  static async create(index, topology, history, { seed, plant, replicas, fallback, safeFailover }) {
+  static async create(index, topology, history, { seed, pace, plant, replicas, fallback, safeFailover }) {
     const servers = [...topology.nodes, ...topology.sentinels];
     const proxies = await Promise.all(servers.map(startProxy));
     const natMap = Object.fromEntries(
@@ -41,6 +41,7 @@ export class WorkerProcess {
     const sentinelProxies = proxies.splice(topology.nodes.length);
     return new WorkerProcess(`worker${index}`, { proxies, sentinelProxies }, history, {
       seed,
+      pace,
       plant,
       replicas,
       fallback,

@@ -23,7 +23,7 @@ process.on('disconnect', () => process.exit());
 // Ctrl-C reaches the whole process group, and it is the parent that cleans up.
 process.on('SIGINT', () => {});
 
-const { name, seed, plant, replicas, fallback, safeFailover, source } = JSON.parse(process.argv[2]);
+const { name, seed, pace, plant, replicas, fallback, safeFailover, source } = JSON.parse(process.argv[2]);
 process.send({ loaded: true });
 await once(process, 'message');
 const app = await NestFactory.createApplicationContext(
@@ -66,7 +66,10 @@ async function suffer(signal) {
 async function loop(kind, index) {
   const random = randomFor(seed, name, kind, index);
   while (state === 'working') {
-    if (!(await caller.call(drawCall(kind, random), { kind }))) await sleep(REST_AFTER_FAILURE);
+    const succeeded = await caller.call(drawCall(kind, random), { kind });
+    // All workers go on at the same moment, so that they still contend.
+    if (pace > 0) await sleep(pace - (now() % pace));
+    else if (!succeeded) await sleep(REST_AFTER_FAILURE);
   }
 }
 
