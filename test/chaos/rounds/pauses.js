@@ -11,12 +11,12 @@ export function allowedPause({
   heirStartedAt,
   lastChangeAt,
 }) {
-  const { lease, grace, restartPause } = protection;
+  const { lease, grace, restartPause, youngFor } = protection;
   const isWithin = (time, since) => since > startedAt - time;
   if (away || workers.some(({ diedAt }) => isWithin(grace + SLACK, diedAt)))
     return { cause: 'absence', time: grace };
   const afterChange = isWithin(lease / 3, lastChangeAt) ? lease / 3 : 0;
-  if (restarts || isWithin(grace + 1000, heirStartedAt))
+  if (restarts || isWithin(youngFor + 1000, heirStartedAt))
     return { cause: restarts ? 'restart' : 'young server', time: Math.max(restartPause, afterChange) };
   return { cause: afterChange ? 'second change' : 'failover', time: afterChange };
 }

@@ -16,6 +16,7 @@ import { drawBlocking, drawCall, drawResume, WORKLOAD } from './workload.js';
 
 const REPORT_INTERVAL = 50;
 const REST_AFTER_FAILURE = 5;
+const CALLERS_AT_ONCE = 16;
 
 // All their traffic goes through the parent's proxies, which must not wait for a core behind them.
 setPriority(Math.min(getPriority() + 5, 19));
@@ -65,10 +66,11 @@ async function suffer(signal) {
 
 async function loop(kind, index) {
   const random = randomFor(seed, name, kind, index);
+  // The callers of one kind begin together in all workers, so that they still contend, but not all kinds at once.
+  const phase = randomFor(kind, Math.floor(index / CALLERS_AT_ONCE)).between(0, pace);
   while (state === 'working') {
     const succeeded = await caller.call(drawCall(kind, random), { kind });
-    // All workers go on at the same moment, so that they still contend.
-    if (pace > 0) await sleep(pace - (now() % pace));
+    if (pace > 0) await sleep(pace - ((now() + phase) % pace));
     else if (!succeeded) await sleep(REST_AFTER_FAILURE);
   }
 }
