@@ -4,7 +4,13 @@ const withLease = (lease) => ({ lease, grace: (lease * 4) / 3 });
 export const GATHERING = 2000;
 
 // The run's `watchdogTimeout` is short, so the roster has the shortest lease that the default allows.
-const DEFAULT = { ...withLease(10_000), restartPause: GATHERING, youngFor: 40_000, gathers: true, keepsKeysInPauses: true };
+const DEFAULT = {
+  ...withLease(10_000),
+  restartPause: GATHERING,
+  youngFor: 40_000,
+  gathers: true,
+  keepsKeysInPauses: true,
+};
 // A third of the lease must hold a deposed master's last moments, with room for a slow machine.
 const FULL = { ...withLease(3000), restartPause: 4000, youngFor: 4000, gathers: false };
 

@@ -5,7 +5,7 @@ import { parseOptions, USAGE } from './options.js';
 import { PROTECTIONS } from './protections.js';
 import { runScenario } from './scenario.js';
 import { WORKERS } from './settings.js';
-import { summarize } from './summary.js';
+import { examplesOf, summarize } from './summary.js';
 import { TOPOLOGIES } from './topologies/index.js';
 import { WorkerProcess } from './worker-process.js';
 
@@ -21,13 +21,16 @@ const topology = await TOPOLOGIES[options.topology](options);
 const workers = await Promise.all(
   Array.from({ length: WORKERS }, (_, index) => WorkerProcess.create(index, topology, history, options)),
 );
-setInterval(
-  () =>
-    console.error(
-      `${history.grants} of ${options.grants} grants, violations: ${[...history.checker.violations.keys()].join(', ') || 'none'}`,
-    ),
-  PROGRESS_INTERVAL,
-);
+const shown = new Set();
+setInterval(() => {
+  const rounds = history.timings.rounds ? `, ${history.timings.rounds.length} rounds` : '';
+  const kinds = [...history.checker.violations.keys()].join(', ') || 'none';
+  console.error(`${history.grants} of ${options.grants} grants${rounds}, violations: ${kinds}`);
+  for (const example of examplesOf(history.checker).filter((each) => !shown.has(each))) {
+    shown.add(example);
+    console.error(example);
+  }
+}, PROGRESS_INTERVAL);
 
 const scenario = runScenario({ topology, workers, history }, options).catch((error) =>
   history.violation('run did not finish', error.message),

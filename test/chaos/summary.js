@@ -34,10 +34,16 @@ export function summarize({ counts, timings, grants, checker }, options, seconds
     'excused overlaps': group('', checker.excused),
     violations: [...violations].map(([kind, { count }]) => `${kind} ${number(count)}`).join(', ') || 'none',
   };
-  const examples = [...violations].flatMap(([kind, found]) =>
+  return [
+    ...Object.entries(rows).map(([label, text]) => label.padEnd(22) + text),
+    ...examplesOf(checker),
+  ].join('\n');
+}
+
+export function examplesOf({ violations }) {
+  return [...violations].flatMap(([kind, found]) =>
     found.examples.map((detail) => `\n${kind}: ${describe(detail)}`),
   );
-  return [...Object.entries(rows).map(([label, text]) => label.padEnd(22) + text), ...examples].join('\n');
 }
 
 function spread(times) {

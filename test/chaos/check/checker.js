@@ -5,7 +5,7 @@ import { FencedResource } from './fenced-resource.js';
 import { ReleasedLocks } from './released-locks.js';
 import { Tickets } from './tickets.js';
 
-const EXAMPLES_PER_KIND = 3;
+const EXAMPLES_PER_KIND = 8;
 // Far longer than any call lasts.
 const EVIDENCE_LIFETIME = 60_000;
 // ioredis waits up to this long between two tries to connect.
@@ -155,11 +155,12 @@ export class Checker {
     this.figures.sightings++;
     const release = this.released.overdueFor(sighting);
     if (!release) return;
-    const { source, key, owner, mode, from } = release;
+    const { source, key, owner, mode, from, reason } = release;
+    const stall = Math.round(this.corners.absences.longestBetween(source, from, sighting.from));
     const age = Math.round(sighting.from - from);
     this.violation(
       'released lock stayed',
-      `${key} (${mode}) had ${owner} ${age} ms after ${source} released it`,
+      `${key} (${mode}) had ${owner} ${age} ms after ${source} released it${reason ? ` as "${reason}"` : ''}; longest absence since: ${stall} ms`,
     );
   }
 

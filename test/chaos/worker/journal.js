@@ -67,7 +67,7 @@ export class Journal {
     this.keptUntil = Math.max(this.keptUntil, latest);
     for (const key of keys) {
       const hold = { key, owner, mode, permits, askedAt, from };
-      this.#report.events.push({ type: 'release', ...hold, keptUntil: latest });
+      this.#report.events.push({ type: 'release', ...hold, keptUntil: latest, reason });
       if (earliest > from && !reason)
         this.#report.events.push({ type: 'span', ...hold, to: earliest, remainder: true });
     }
