@@ -104,7 +104,7 @@ class SharedCover implements Cover {
     this.state = 'instructed';
   }
 
-  news(): Expiry | 'removed' | undefined {
+  news(): Expiry | undefined {
     return this.ended ? undefined : this.#slot.takeNews();
   }
 

@@ -68,12 +68,13 @@ export class Slot {
     this.setTime(MAX_BLOCK_TIME, maxBlockTime);
   }
 
-  takeNews(): (Expiry & { evicted: boolean }) | 'removed' | undefined {
-    const news = this.swap(NEWS, CONFIRMED, NO_NEWS);
-    if (news !== CONFIRMED) return news === REMOVED ? 'removed' : undefined;
+  takeNews(): Expiry | undefined {
+    const news = Atomics.exchange(this.page.words, this.word(NEWS), NO_NEWS);
+    if (news === NO_NEWS) return undefined;
     // The worker writes the deadline last, so this one never belongs to a later renewal than the expiry.
     const deadline = this.time(RENEWED_DEADLINE);
-    const evicted = Atomics.load(this.page.words, this.word(EVICTED)) === 1;
+    // A lock that is missing may yet be written again, and is then covered as before.
+    const evicted = news === REMOVED || Atomics.load(this.page.words, this.word(EVICTED)) === 1;
     return { deadline, expiresAt: this.time(RENEWED_UNTIL), evicted };
   }
 
