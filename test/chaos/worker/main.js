@@ -16,6 +16,7 @@ import { drawBlocking, drawCall, drawResume, WORKLOAD } from './workload.js';
 
 const REPORT_INTERVAL = 50;
 const REST_AFTER_FAILURE = 5;
+const CALLERS_AT_ONCE = 16;
 
 // All their traffic goes through the parent's proxies, which must not wait for a core behind them.
 setPriority(Math.min(getPriority() + 5, 19));
@@ -23,7 +24,7 @@ process.on('disconnect', () => process.exit());
 // Ctrl-C reaches the whole process group, and it is the parent that cleans up.
 process.on('SIGINT', () => {});
 
-const { name, seed, plant, replicas, fallback, safeFailover, source } = JSON.parse(process.argv[2]);
+const { name, seed, pace, plant, replicas, fallback, safeFailover, source } = JSON.parse(process.argv[2]);
 process.send({ loaded: true });
 await once(process, 'message');
 const app = await NestFactory.createApplicationContext(
@@ -65,8 +66,12 @@ async function suffer(signal) {
 
 async function loop(kind, index) {
   const random = randomFor(seed, name, kind, index);
+  // The callers of one kind begin together in all workers, so that they still contend, but not all kinds at once.
+  const phase = randomFor(kind, Math.floor(index / CALLERS_AT_ONCE)).between(0, pace);
   while (state === 'working') {
-    if (!(await caller.call(drawCall(kind, random), { kind }))) await sleep(REST_AFTER_FAILURE);
+    const succeeded = await caller.call(drawCall(kind, random), { kind });
+    if (pace > 0) await sleep(pace - ((now() + phase) % pace));
+    else if (!succeeded) await sleep(REST_AFTER_FAILURE);
   }
 }
 
