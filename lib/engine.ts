@@ -20,6 +20,8 @@ import { LossLog } from './lock/events/loss-log.js';
 import { Observers } from './lock/events/observers.js';
 import { bypass } from './lock/bypass.js';
 import { OutageWatch } from './lock/outage-watch.js';
+import { DeadlockWatch } from './reports/deadlocks/deadlock-watch.js';
+import { Operations } from './reports/operations.js';
 import { Reporter } from './reports/reporter.js';
 import type { LockStore } from './store/lock-store.js';
 import type { TicketContext } from './lock/tickets/context.js';
@@ -45,6 +47,7 @@ export class Engine implements TicketContext {
   readonly holds: Holds;
   readonly releaser: Releaser;
   readonly reporter: Reporter;
+  readonly operations: Operations;
   private ownersDrawn = 0;
   /** How much of `shutdownTimeout` holders have had. */
   private waited = 0;
@@ -70,7 +73,19 @@ export class Engine implements TicketContext {
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
     this.holds.successors = this.queues = new WaitQueues(store, wheel, this.holds, this.releaser, settings);
-    this.reporter = new Reporter(this, wheel.clock);
+    const { clientId, holds, calls } = this;
+    const deadlocks = new DeadlockWatch(this);
+    this.reporter = new Reporter(
+      clientId,
+      settings,
+      store.board,
+      holds,
+      calls,
+      deadlocks,
+      callbacks,
+      wheel.clock,
+    );
+    this.operations = new Operations(store, holds, clientId);
     for (const hub of [this, this.holds, wheel]) concealFields(hub);
   }
 

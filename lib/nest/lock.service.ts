@@ -6,7 +6,6 @@ import type { Engine } from '../engine.js';
 import { runAsBranch } from '../lock/context.js';
 import { type LockKey, parseKey, parseKeys } from '../lock/keys.js';
 import { assertWork, type Lock } from '../lock/lock.js';
-import { explain, forceRelease, inspect, list, overview } from '../reports/operations.js';
 import { type LockOptions, parseOptions, type WithLockOptions, WORK_OPTION_NAMES } from '../lock/options.js';
 import { usualSpelling } from '../lock/spellings.js';
 import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
@@ -76,31 +75,31 @@ export class LockService {
 
   /** Who holds the key, in any process, or `null` when it is free. */
   inspect(key: string): Promise<LockInfo | null> {
-    return inspect(this.engine, key);
+    return this.engine.operations.inspect(key);
   }
 
   /** What `inspect` gives, with where and since when it is held, and who waits. `null` when nobody holds or waits. */
   explain(key: string): Promise<LockExplanation | null> {
-    return explain(this.engine, key);
+    return this.engine.operations.explain(key);
   }
 
   /** The long holds and waits of all processes, from their reports. It does not scan the database. */
   overview(): Promise<LockOverview> {
-    return overview(this.engine);
+    return this.engine.operations.overview();
   }
 
   /** Every held lock whose key starts with `prefix`, which is text and not a pattern. */
   list(prefix = ''): AsyncIterable<LockInfo> {
-    return list(this.engine, prefix);
+    return this.engine.operations.list(prefix);
   }
 
   /** Frees the lock of one `owner`, or else of whoever holds it, and says whether it did. The holder's work is not stopped. */
   async forceRelease(key: string, options?: ForceReleaseOptions): Promise<boolean> {
     // A holder of `key` has its usual spelling too.
     const spellings = [...new Set([parseKey(key), usualSpelling(key)])];
-    return (await Promise.all(spellings.map((each) => forceRelease(this.engine, each, options)))).includes(
-      true,
-    );
+    return (
+      await Promise.all(spellings.map((each) => this.engine.operations.forceRelease(each, options)))
+    ).includes(true);
   }
 }
 

@@ -1,21 +1,5 @@
-import type { ReportBoard } from '../store/report-board.js';
 import { isFresh, type Report } from './format.js';
-import { parseReports } from './parse.js';
 import type { WaiterGroup } from './views.js';
-
-const underWay = new WeakMap<ReportBoard, Promise<Report[]>>();
-
-/** Those who ask at the same time share one reading, as when many keys are explained. */
-export function readReports(board: ReportBoard): Promise<Report[]> {
-  const reading =
-    underWay.get(board) ??
-    board
-      .read('all')
-      .then(parseReports)
-      .finally(() => underWay.delete(board));
-  underWay.set(board, reading);
-  return reading;
-}
 
 /** For each awaited key, the longest wait first. */
 export function waitersByKey(reports: Report[]): Map<string, WaiterGroup[]> {

@@ -1,8 +1,9 @@
-import type { Call, CallContext } from '../lock/call.js';
+import type { Call } from '../lock/call.js';
+import type { Calls } from '../lock/calls.js';
 import { shortName } from '../common/budget.js';
 import type { Clock } from '../common/clock.js';
-import { outsideCalls } from '../common/user-callbacks.js';
-import { DeadlockWatch } from './deadlocks/deadlock-watch.js';
+import { outsideCalls, type UserCallbacks } from '../common/user-callbacks.js';
+import type { DeadlockWatch } from './deadlocks/deadlock-watch.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Holds } from '../watchdog/holds.js';
 import type { Posting, ReportBoard } from '../store/report-board.js';
@@ -16,13 +17,6 @@ export interface ReportSettings {
   readonly instanceName: string;
 }
 
-export interface ReporterContext extends CallContext {
-  readonly clientId: string;
-  readonly settings: CallContext['settings'] & ReportSettings;
-  readonly holds: Holds;
-  readonly store: { readonly board: ReportBoard };
-}
-
 const FIRST_LOOK = 1000;
 // Under the second for which a connection past a proxy stays open.
 const INTERVAL = 750;
@@ -31,7 +25,6 @@ const LONGEST_BLOCK = 3_600_000;
 
 /** Tells the store of this process's long holds and waits. Calls only wake it, and never wait for it. */
 export class Reporter {
-  private readonly deadlocks: DeadlockWatch;
   // Not on the wheel, which would keep the process alive.
   private timer: NodeJS.Timeout | undefined;
   private dueAt = -Infinity;
@@ -44,24 +37,28 @@ export class Reporter {
   private awaitedElsewhere: string[] = [];
 
   constructor(
-    private readonly context: ReporterContext,
+    private readonly clientId: string,
+    private readonly settings: ReportSettings,
+    private readonly board: ReportBoard,
+    private readonly holds: Holds,
+    private readonly calls: Calls,
+    private readonly deadlocks: DeadlockWatch,
+    private readonly callbacks: UserCallbacks,
     private readonly clock: Clock,
-  ) {
-    this.deadlocks = new DeadlockWatch(context);
-  }
+  ) {}
 
   wake(call: Call): void {
     // A time that is far off was set on another clock, as when a test switches its timers.
     if (Math.abs(call.startedAt - this.dueAt) < 2 * FIRST_LOOK) return;
-    if (this.context.settings.reports && !this.stopped) this.sleep(this.timer ? 0 : FIRST_LOOK);
+    if (this.settings.reports && !this.stopped) this.sleep(this.timer ? 0 : FIRST_LOOK);
     else this.deadlocks.warnIfReliedOn(call);
   }
 
   /** Call it before the store closes. The report of locks that are left to expire stays with them. */
   close(): void {
-    const { clientId, holds, store } = this.context;
+    const { clientId, holds, board } = this;
     if (this.posted && !this.stopped && holds.size === 0)
-      store.board.post(clientId, undefined, this.heard).catch(() => {});
+      board.post(clientId, undefined, this.heard).catch(() => {});
     this.stop();
   }
 
@@ -82,7 +79,7 @@ export class Reporter {
   }
 
   private onTimer(): void {
-    const { holds, calls, callbacks } = this.context;
+    const { holds, calls, callbacks } = this;
     this.timer = undefined;
     this.dueAt = -Infinity;
     if (holds.size + calls.size === 0 && !this.posted) return;
@@ -91,7 +88,7 @@ export class Reporter {
   }
 
   private async report(): Promise<void> {
-    const { clientId, store } = this.context;
+    const { clientId, board } = this;
     const { posting, needsOthers } = this.compose();
     if (!needsOthers) this.awaitedElsewhere = [];
     if (!posting && !this.posted) return;
@@ -99,7 +96,7 @@ export class Reporter {
     this.posted = posting !== undefined;
     this.sending = true;
     try {
-      const { at, notices } = await store.board.post(clientId, posting, this.heard);
+      const { at, notices } = await board.post(clientId, posting, this.heard);
       if (this.stopped) return;
       this.hear(notices);
       this.deadlocks.onPosted(at);
@@ -113,7 +110,7 @@ export class Reporter {
   }
 
   private compose(): { posting: Posting | undefined; needsOthers: boolean } {
-    const { calls, holds, settings } = this.context;
+    const { calls, holds, settings } = this;
     const now = this.clock.now();
     const waiting = collectWaits(calls, now);
     const awaited = new Set([...this.awaitedElsewhere, ...waiting.groups.map(({ key }) => key)]);
@@ -152,11 +149,11 @@ export class Reporter {
     for (const { key, owner } of notices.map(parseNotice))
       forced.set(key, (forced.get(key) ?? new Set<string>()).add(owner));
     for (const [key, owners] of forced)
-      for (const hold of this.context.holds.of(key)) if (owners.has(hold.claim.owner)) hold.verify();
+      for (const hold of this.holds.of(key)) if (owners.has(hold.claim.owner)) hold.verify();
   }
 
   private async readOthers(): Promise<void> {
-    const reports = parseReports(await this.context.store.board.read('waits')).filter(isFresh);
+    const reports = parseReports(await this.board.read('waits')).filter(isFresh);
     if (this.stopped) return;
     this.awaitedElsewhere = reports.flatMap(({ waits }) => waits.groups.map(({ key }) => key));
     this.deadlocks.check(reports);
@@ -164,7 +161,7 @@ export class Reporter {
 
   private turnOff({ message }: StoreError): void {
     this.stop();
-    this.context.callbacks.warn(
+    this.callbacks.warn(
       `Reports of who holds and who waits are turned off, and with them the search for deadlocks. ${message}. ` +
         'Locks work as before. Grant the documented ACL, or set reports: false.',
     );

@@ -1,7 +1,6 @@
 // A master that has been replaced may go on answering, and a connection may outlive it.
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { probe } from '../../lib/reports/operations.js';
 import { startRedis, startReplica } from '../../tooling/redis/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { aborted, failure, track, until } from '../support/async.js';
@@ -102,7 +101,7 @@ describeWithBinary('a process', () => {
       async () => (await stranger.admin.hkeys(ROSTER)).filter((field) => field[0] === '@').length === 2,
     );
     await until(async () => /paused grants .* in doubt/.test((await failure(locks.tryAcquire('a'))).message));
-    await probe(locks.engine);
+    await locks.engine.operations.probe(locks.engine.newOwner(), locks.engine.settings.storeTimeout);
   });
 
   it('checks in over the socket that its locks use, also behind what may be a proxy', async () => {

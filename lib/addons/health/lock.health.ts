@@ -1,7 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { type HealthIndicatorResult, HealthIndicatorService } from '@nestjs/terminus';
 import { messageOf } from '../../common/errors.js';
-import { probe } from '../../reports/operations.js';
 import { LockService } from '../../nest/lock.service.js';
 
 /** A Terminus indicator. List it in the providers of a module that imports `TerminusModule`. */
@@ -17,7 +16,7 @@ export class LockHealthIndicator {
     const { engine } = this.locks;
     const indicator = this.health.check(key);
     try {
-      await probe(engine);
+      await engine.operations.probe(engine.newOwner(), engine.settings.storeTimeout);
       const { holds, calls } = engine;
       const paused = holds.membership?.pause;
       const safeFailover = holds.membership ? (holds.membership.obstacle ?? 'on') : 'off';

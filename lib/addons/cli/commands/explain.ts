@@ -1,4 +1,3 @@
-import * as operations from '../../../reports/operations.js';
 import type { Command } from '../command.js';
 import { EXIT } from '../exit.js';
 import { linesOf } from '../output/explanation.js';
@@ -12,7 +11,7 @@ export const explain: Command = {
   no: 'The lock is not held.',
 
   async run({ engine, operand, json }) {
-    const lock = await operations.explain(engine, operand);
+    const lock = await engine.operations.explain(operand);
     if (json) printJson(lock);
     else if (lock) print(linesOf(lock));
     else tell(['The lock is not held.']);

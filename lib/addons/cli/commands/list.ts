@@ -1,4 +1,3 @@
-import * as operations from '../../../reports/operations.js';
 import type { LockInfo } from '../../../store/lock-store.js';
 import type { Command } from '../command.js';
 import { EXIT } from '../exit.js';
@@ -14,7 +13,7 @@ export const list: Command = {
 
   async run({ engine, operand, json }) {
     const locks: LockInfo[] = [];
-    for await (const lock of operations.list(engine, operand)) locks.push(lock);
+    for await (const lock of engine.operations.list(operand)) locks.push(lock);
     locks.sort((one, other) => (one.key < other.key ? -1 : 1));
     if (json) printJson(locks);
     else if (locks.length === 0) tell(['No such lock is held.']);

@@ -1,4 +1,3 @@
-import { explain, forceRelease } from '../../../reports/operations.js';
 import type { Command, Session } from '../command.js';
 import { EXIT, UsageError } from '../exit.js';
 import { linesOf } from '../output/explanation.js';
@@ -19,7 +18,7 @@ export const release: Command = {
     if (!session.yes && !canAsk()) throw new UsageError('Without a terminal to ask at, release needs --yes');
     const released: string[] = [];
     for (const owner of await chooseOwners(session)) {
-      const freed = await forceRelease(session.engine, session.operand, { owner });
+      const freed = await session.engine.operations.forceRelease(session.operand, { owner });
       if (freed) released.push(owner);
       if (!freed) tell([`${shown(owner)} no longer holds the lock.`]);
       else if (!session.json) print([`Released ${shown(owner)}.`]);
@@ -32,7 +31,7 @@ export const release: Command = {
 /** The owners that were shown and agreed to. */
 async function chooseOwners({ engine, operand, owner, yes }: Session): Promise<string[]> {
   const none = (reason: string): string[] => (tell([reason]), []);
-  const lock = await explain(engine, operand);
+  const lock = await engine.operations.explain(operand);
   if (!lock?.holders.length) return none('The lock is not held.');
   // Beside the question, even if the answer goes to a file.
   tell([...linesOf(lock), '']);

@@ -1,4 +1,3 @@
-import { overview } from '../../../reports/operations.js';
 import type { LockOverview } from '../../../reports/views.js';
 import type { Command } from '../command.js';
 import { EXIT } from '../exit.js';
@@ -14,7 +13,7 @@ export const top: Command = {
   details: 'It reads only the reports, which have the holds and waits of about a second or more.',
 
   async run({ engine, json }) {
-    const seen = await overview(engine);
+    const seen = await engine.operations.overview();
     if (json) printJson(seen);
     else if (seen.processes.length === 0) tell(['No process reports a hold or a wait.']);
     else print(linesOf(seen));
