@@ -2,7 +2,7 @@ import { runs, TIMEOUT } from '../program.js';
 import { type Climate, CLIMATES } from './climates.js';
 import type { Rule } from './rules.js';
 import { run } from './run.js';
-import type { Counts, Setup } from './world.js';
+import type { Counts, Habits, Setup } from './world.js';
 
 /** No run has needed these while the others were on. docs/safe-failover.md says what they are for. */
 const SPARE = [
@@ -14,10 +14,24 @@ const SPARE = [
 ] as const satisfies Rule[];
 
 /** Needed by argument, in runs too rare for the search to have met. */
-type Unshown = 'a young server is timed from first sight' | 'an answer after a lapse is void';
+type Unshown = 'an answer after a lapse is void';
 
-/** A run that needs the rule. After a change to the model the search goes on from there, and is slow until this is updated. */
-const WITNESSES: Record<Exclude<Rule, (typeof SPARE)[number] | Unshown>, [Climate, seed: number]> = {
+/** A run of the default that needs the rule, and any further habits. */
+const DEFAULT_WITNESSES = {
+  'survivors write whom they remember': ['restarts, holders away', 12],
+  'a roster in doubt gathers': ['restarts, holders away', 17],
+  'a promoted server without a roster gathers': ['restart, then failover', 669],
+  'a member is awaited for its own grace': ['mixed leases', 319],
+  'only an open roster is vouched for': ['restarts, holders away', 35, { evicts: 0.01 }],
+} satisfies Partial<Record<Rule, [Climate, seed: number, Partial<Habits>?]>>;
+
+type StrictRule = Exclude<
+  Rule,
+  (typeof SPARE)[number] | Unshown | keyof typeof DEFAULT_WITNESSES | 'a check comes before the retake'
+>;
+
+/** A strict run that needs the rule. After a change to the model the search goes on from there, and is slow until this is updated. */
+const WITNESSES: Record<StrictRule, [Climate, seed: number]> = {
   'replicas acknowledge a join': ['any', 227],
   'a process that lapsed waits again': ['long absences', 1642],
   'a lapse ends all holds': ['any', 606],
@@ -58,20 +72,22 @@ function firstOverlap({ seed, numRuns }: { seed: number; numRuns: number }, setu
   return undefined;
 }
 
-function expectNeeded(without: Rule[], climate: Climate, seed: number) {
-  const habits = CLIMATES[climate];
-  const overlap = firstOverlap({ seed, numRuns: LONGEST_SEARCH }, { habits, without });
+function expectNeeded(without: Rule[], seed: number, setup: Setup) {
+  const overlap = firstOverlap({ seed, numRuns: LONGEST_SEARCH }, { ...setup, without });
   expect(overlap).toBeDefined();
-  expect(run(overlap!.seed, { habits })).toBeUndefined();
+  expect(run(overlap!.seed, setup)).toBeUndefined();
 }
 
-describe('the protocol of safeFailover', () => {
+describe.each([
+  ['the default, outside its corners,', false],
+  ['a strict policy', true],
+])('%s', (_, strict) => {
   it(
     'never has two conflicting holders, while holds are recovered and grants resume',
     () => {
       const counts: Counts = {};
       for (const [climate, habits] of Object.entries(CLIMATES)) {
-        const overlap = firstOverlap(runs(climate === 'any' ? 200 : 25), { habits, counts });
+        const overlap = firstOverlap(runs(climate === 'any' ? 150 : 15), { habits, counts, strict });
         expect(overlap && { climate, ...overlap }).toBeUndefined();
       }
       expect(Object.keys(counts)).toEqual(
@@ -96,22 +112,55 @@ describe('the protocol of safeFailover', () => {
     },
     TIMEOUT,
   );
+});
+
+describe('the default', () => {
+  it.each(Object.entries(DEFAULT_WITNESSES))(
+    'needs the rule that %s',
+    (rule, [climate, seed, more]) =>
+      expectNeeded([rule as Rule], seed, { habits: { ...CLIMATES[climate], ...more } }),
+    TIMEOUT,
+  );
+
+  it(
+    'tells every holder whose key an outsider has had, but only by the check before the retake',
+    () => {
+      const countsWithout = (without: Rule[]) => {
+        const counts: Counts = {};
+        firstOverlap(runs(40), {
+          habits: { ...CLIMATES['restarts, holders away'], outsider: 0.3, lost: 0.1 },
+          without,
+          counts,
+        });
+        return counts;
+      };
+      const counts = countsWithout([]);
+      expect(counts['intrusions told']).toBeGreaterThan(0);
+      expect(counts['silent losses']).toBeUndefined();
+      expect(countsWithout(['a check comes before the retake'])['silent losses']).toBeGreaterThan(0);
+    },
+    TIMEOUT,
+  );
+});
+
+describe('a strict policy', () => {
+  const strict = true;
 
   it.each(Object.entries(WITNESSES))(
     'needs the rule that %s',
-    (rule, [climate, seed]) => expectNeeded([rule as Rule], climate, seed),
+    (rule, [climate, seed]) => expectNeeded([rule as Rule], seed, { habits: CLIMATES[climate], strict }),
     TIMEOUT,
   );
 
   it(
     'needs Redis to judge the recovery if an answer after a lapse counts',
-    () => expectNeeded(['Redis judges the recovery', 'an answer after a lapse is void'], 'any', 13168),
+    () => expectNeeded(['Redis judges the recovery', 'an answer after a lapse is void'], 13168, { strict }),
     TIMEOUT,
   );
 
   it(
     'has no two conflicting holders without its spare rules either',
-    () => expect(firstOverlap(runs(50), { without: SPARE })).toBeUndefined(),
+    () => expect(firstOverlap(runs(50), { without: SPARE, strict })).toBeUndefined(),
     TIMEOUT,
   );
 });

@@ -18,6 +18,15 @@ export interface Hold {
   /** The release or detach that is under way. It returns what to do on the reply. */
   exit?: (master: Master) => () => void;
   sendAt: number;
+  /** It was missing, so its holder is told. The key is kept until the work ends, and the checker still counts it. */
+  told?: boolean;
+  /** Its process has lapsed since, so it displaces nobody. */
+  outlivedLapse?: boolean;
+  /** The thread has renewed it on a master where the main thread had not recovered. */
+  renewedAstray?: boolean;
+  /** For the checker only: the `born` of the master that granted it, and of one that let an outsider in beside it. */
+  grantedOn: number;
+  intrudedOn?: number;
 }
 
 /** Whether the process counts on the lock, as far as the hold itself can say. */

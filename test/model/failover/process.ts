@@ -23,7 +23,8 @@ export class Process {
   readonly thread: Link;
   holds: Hold[] = [];
   private calls: Call[] = [];
-  private readonly membership: Membership;
+  readonly membership: Membership;
+  gone = false;
 
   constructor(
     private readonly world: World,
@@ -39,7 +40,23 @@ export class Process {
 
   /** The holds for which `lock.held` is true, or `holdAtLeast` still runs. */
   trusted() {
-    return this.membership.live ? this.holds.filter((hold) => isWanted(hold, this.world.now)) : [];
+    const { membership } = this;
+    return this.holds.filter(
+      (hold) => isWanted(hold, this.world.now) && (membership.live || membership.spares(hold)),
+    );
+  }
+
+  exit() {
+    this.gone = true;
+    this.main.stillUntil = this.thread.stillUntil = Infinity;
+  }
+
+  /** A shutdown that leaves no lock behind. */
+  leave() {
+    if (!this.main.running || this.holds.length > 0) return;
+    this.membership.leave();
+    this.exit();
+    this.world.count('clean shutdowns');
   }
 
   step() {
@@ -85,25 +102,26 @@ export class Process {
     const exempt = from && membership.recovered && !world.obeys('a hand-over or resume waits like a grant');
     if (sentAt < call.sendAt || !(membership.mayGrant || exempt)) return;
     call.sendAt = sentAt + RESEND_AFTER;
-    const script = ({ locks }: Master) =>
-      from ? locks.transfer(from.owner, claim, lease) : locks.acquire(claim, lease);
-    const then = (granted: boolean) => {
+    const script = ({ locks, born }: Master) =>
+      (from ? locks.transfer(from.owner, claim, lease) : locks.acquire(claim, lease)) ? born : 0;
+    const then = (granted: number) => {
       if (!this.calls.includes(call)) return;
       const handed = this.holds.find((hold) => hold.claim.owner === from?.owner);
       if (handed) handed.exit = this.release(handed);
       call.from = undefined;
       if (!granted) return;
       this.calls = this.calls.filter((other) => other !== call);
-      this.begin(call, sentAt);
+      this.begin(call, sentAt, granted);
       world.count(!from ? 'grants' : from.process === TICKET ? 'resumes' : 'hand-overs');
       if (membership.hasMoved) world.count('grants after a change of master');
     };
     membership.ask(this.main, script, then, { guarded: world.obeys('a grant names its master') });
   }
 
-  private begin({ claim, lease }: Call, sentAt: number) {
+  private begin({ claim, lease }: Call, sentAt: number, grantedOn: number) {
     const { dice, habits, now } = this.world;
     this.holds.push({
+      grantedOn,
       claim,
       lease,
       renewed: lease < 100 && dice.chance(0.9),
@@ -136,16 +154,25 @@ export class Process {
     const { world } = this;
     const sentAt = world.now;
     const due = hold.renewed && sentAt >= hold.sendAt && hold.deadline - sentAt <= (hold.lease * 2) / 3;
-    if (!due || hold.ended || !isWanted(hold, sentAt) || !this.membership.mayRenew) return;
+    // Blocked work cannot heed its signal, so by default the thread renews on any master that has the lock.
+    const anywhere = link === this.thread && !world.strict;
+    if (!due || hold.ended || !isWanted(hold, sentAt) || !(anywhere || this.membership.mayRenew)) return;
     hold.sendAt = sentAt + 2;
-    const script = ({ locks }: Master) => locks.renew(hold.claim.owner, hold.lease);
+    const allowedOn = this.membership.mayRenew && this.membership.info?.identity;
+    let astray = false;
+    const script = ({ locks, info }: Master) => {
+      astray = anywhere && info.identity !== allowedOn;
+      return locks.renew(hold.claim.owner, hold.lease);
+    };
     const then = (present: boolean) => {
       if (hold.ended || !isWanted(hold, world.now)) return;
       if (present) hold.deadline = Math.max(hold.deadline, sentAt + hold.lease);
+      else if (anywhere) hold.told = true;
       else hold.lost = true;
+      hold.renewedAstray ||= present && astray;
       if (link === this.thread) world.count('renewals by the thread');
     };
-    const guarded = world.obeys('a renewal names its master');
+    const guarded = !anywhere && world.obeys('a renewal names its master');
     this.membership.ask(link, script, then, { guarded, neverVoid: link === this.thread });
   }
 

@@ -1,17 +1,42 @@
 import { type Hold, isWanted } from './hold.js';
 import { type Entry, TICKET } from './locks.js';
-import type { Master } from './master.js';
+import type { Master, View } from './master.js';
+import type { Membership } from './membership.js';
 import type { World } from './world.js';
 
 /** Each step builds a script, anew for each time that it is sent, and is given its answer. */
 export type Recovery = Generator<() => (master: Master) => unknown, void, any>;
 
-export function* recover(world: World, process: { name: number; holds: readonly Hold[] }): Recovery {
-  const look = () => (master: Master) => master.visit(process.name, false);
+export function* recover(
+  world: World,
+  process: { name: number; holds: readonly Hold[] },
+  membership: Membership,
+): Recovery {
+  function* look(): Generator<any, View, any> {
+    const view = yield () => membership.visit(false);
+    membership.remember(view);
+    return view;
+  }
   const judges = world.obeys('Redis judges the recovery');
   // Nothing is granted to the process meanwhile, so no hold is added.
   const holds = [...process.holds];
-  if ((yield look).open && judges) return yield* verify(world, holds);
+  const first = yield* look();
+  if (first.open && judges) return yield* verify(world, holds);
+
+  const checks = !world.strict && world.obeys('a check comes before the retake');
+  const checked = checks ? holds : [];
+  if (checked.length > 0) {
+    // The check that holders make without the protocol: it writes the expiry, and creates nothing.
+    const present: boolean[] = yield () => {
+      const leases = checked.map((hold) => leaseOfRetake(world, hold));
+      return ({ locks }) => checked.map((hold, at) => locks.renew(hold.claim.owner, leases[at]!));
+    };
+    checked.forEach((hold, at) => {
+      if (present[at]) return;
+      if (isWanted(hold, world.now) && !hold.told) world.count('holders told');
+      hold.told = true;
+    });
+  }
 
   let pending = holds.map((hold) => ({ hold, stale: [] as number[] }));
   while (pending.length > 0) {
@@ -19,13 +44,15 @@ export function* recover(world: World, process: { name: number; holds: readonly 
       const scripts = pending.map(({ hold, stale }) => retake(world, hold, stale));
       return (master) => scripts.map((script) => script(master));
     };
-    const { open, members } = yield look;
+    const { open, members } = yield* look();
     if (open && judges) {
+      if (!world.strict) return yield* verify(world, holds);
       for (const hold of holds) hold.lost = true;
       return world.count('recoveries refused');
     }
     pending = pending.flatMap(({ hold }, index) => {
       const inTheWay = blockers[index]!;
+      if (inTheWay.length > 0 && hold.outlivedLapse) hold.lost = true;
       if (inTheWay.length === 0 || !mayRemove(world, hold)) return [];
       if (inTheWay.every((entry) => entry.process === TICKET || members.includes(entry.process)))
         return [{ hold, stale: inTheWay.map(({ owner }) => owner) }];
@@ -33,7 +60,10 @@ export function* recover(world: World, process: { name: number; holds: readonly 
       return [];
     });
   }
-  for (const hold of holds) if (isWanted(hold, world.now)) world.count('holds recovered');
+  for (const hold of holds.filter((hold) => isWanted(hold, world.now))) {
+    world.count('holds recovered');
+    if (hold.intrudedOn === first.born) world.count(hold.told ? 'intrusions told' : 'silent losses');
+  }
 }
 
 /** Grants were open from the start, so a hold is worth what the master has of it. */
@@ -57,7 +87,9 @@ function leaseOfRetake(world: World, hold: Hold) {
 
 function retake(world: World, hold: Hold, stale: number[]) {
   const skipped =
-    hold.ended && !isWanted(hold, world.now) && !world.obeys('a hold that is ending is retaken');
+    hold.ended &&
+    !isWanted(hold, world.now) &&
+    !(world.strict && world.obeys('a hold that is ending is retaken'));
   if (hold.lost || world.now >= hold.deadline || skipped) return () => [];
   const lease = leaseOfRetake(world, hold);
   const claim =

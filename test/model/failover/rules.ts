@@ -38,10 +38,16 @@ export type Rule =
   | 'a master that went unseen pauses grants'
   | 'a pause outlasts a failover'
   | 'a young server pauses grants'
-  | 'a young server is timed from first sight'
   // 9.
   | 'renewals wait for stragglers'
   | 'a master out of line is timed from arrival'
+  // The default
+  | 'survivors write whom they remember'
+  | 'a roster in doubt gathers'
+  | 'a promoted server without a roster gathers'
+  | 'a member is awaited for its own grace'
+  | 'only an open roster is vouched for'
+  | 'a check comes before the retake'
   // With a blocked event loop
   | 'the thread stays on the recovered identity'
   | 'a covered hold is retaken for a whole lease';

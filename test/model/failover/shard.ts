@@ -12,7 +12,7 @@ export class Shard {
   private upAt = 0;
 
   constructor(private readonly world: World) {
-    this.master = this.start(0, -Infinity);
+    this.master = this.start(0, world.habits.youngAtFirst ? 0 : -Infinity);
   }
 
   step() {
@@ -21,6 +21,7 @@ export class Shard {
     const mayStray = this.deposed.length > 0 && habits.goesBack > 0 && habits.restart > 0;
     if (mayStray && dice.chance(habits.restart / 4)) this.restartDeposed();
     if (now < this.upAt) return;
+    if (habits.evicts > 0 && dice.chance(habits.evicts)) this.master.evictRoster();
     const snapshot = this.master.snapshot();
     if (this.replicas.push(snapshot) > habits.lag) this.replicas.shift();
     if (dice.chance(0.01)) this.disk = snapshot;
@@ -45,7 +46,8 @@ export class Shard {
 
   /** `WAIT`. A join that the promoted replica misses is not covered, so none succeeds on a deposed master. */
   replicateJoin(master: Master, stamp: number) {
-    if (master !== this.master) return false;
+    // A deposed master that has restarted has no replica to wait for. The default's join goes on there.
+    if (master !== this.master) return master.stray && !this.world.strict;
     this.replicas = this.replicas.filter(({ roster }) => roster?.members.some((one) => one.stamp === stamp));
     return true;
   }
@@ -76,6 +78,7 @@ export class Shard {
     const old = dice.pick(this.deposed);
     const loaded = dice.chance(0.3) ? undefined : old.snapshot();
     const restarted = this.start(loaded && dice.chance(0.5) ? loaded.identity : 0, now, loaded);
+    restarted.stray = true;
     restarted.answersUntil = old.answersUntil;
     old.answersUntil = now;
     this.deposed[this.deposed.indexOf(old)] = restarted;

@@ -1,3 +1,4 @@
+import { Oracle } from './oracle.js';
 import type { Rule } from './rules.js';
 
 /** Time is in ticks, and every clock runs at the same rate. */
@@ -5,6 +6,10 @@ export const LEASE = 30;
 export const THIRD = LEASE / 3;
 export const GRACE = LEASE + THIRD;
 export const RESEND_AFTER = 3;
+/** 2 s and 1 s in the library. Doubled here, as a message can take a tick and a resend three. */
+export const GATHER = 4;
+export const BEAT = 2;
+export const FORGET = 2 * LEASE;
 
 const { floor, imul } = Math;
 
@@ -65,10 +70,30 @@ function drawHabits(dice: Dice) {
   };
 }
 
-export type Habits = ReturnType<typeof drawHabits>;
+const STEADY = { starts: 0, exits: 0, leaves: 0, freeze: 0, memberLeases: [LEASE], youngAtFirst: false };
+
+/** What the short pauses of the default are exposed to. */
+function drawChurn(dice: Dice) {
+  return {
+    /** The chance in each tick that a process starts, and for each process that it ends in one of three ways. */
+    starts: dice.pick([0, 0.02, 0.1]),
+    exits: dice.pick([0, 0.005, 0.02]),
+    leaves: dice.pick([0, 0.02]),
+    freeze: dice.pick([0, 0, 0.004]),
+    memberLeases: dice.pick([[LEASE], [LEASE], [LEASE, 1.5 * LEASE]]),
+    youngAtFirst: dice.chance(0.5),
+    /** A client that takes no part, and the loss of the roster alone. */
+    outsider: 0,
+    evicts: 0,
+  };
+}
+
+export type Habits = ReturnType<typeof drawHabits> & ReturnType<typeof drawChurn>;
 export type Counts = Record<string, number>;
 
 export interface Setup {
+  /** The policy of `safeFailover: true`, in place of the default one. */
+  readonly strict?: boolean;
   readonly without?: readonly Rule[];
   /** In place of those that the seed draws. */
   readonly habits?: Partial<Habits>;
@@ -79,15 +104,22 @@ export interface Setup {
 /** What the parts of one run share. */
 export class World {
   now = 0;
+  readonly strict: boolean;
+  readonly oracle: Oracle;
   readonly dice: Dice;
+  /** For the habits of `drawChurn`, so that a change to those leaves the other runs as they are. */
+  readonly churn: Dice;
   readonly habits: Habits;
   private readonly without: readonly Rule[];
   private readonly counts: Counts;
   private names = 0;
 
-  constructor(seed: number, { without = [], habits, counts = {} }: Setup) {
+  constructor(seed: number, { without = [], habits, counts = {}, strict = false }: Setup) {
+    this.strict = strict;
+    this.oracle = new Oracle(this);
     this.dice = new Dice(seed);
-    this.habits = { ...drawHabits(this.dice), ...habits };
+    this.churn = new Dice(~seed);
+    this.habits = { ...drawHabits(this.dice), ...drawChurn(this.churn), ...(strict && STEADY), ...habits };
     this.without = without;
     this.counts = counts;
   }
