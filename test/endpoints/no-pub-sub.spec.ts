@@ -18,7 +18,8 @@ describe.each([
 
   it('waiters poll in every mode, with one warning and few connections', async () => {
     const { locks: holder } = await startConnected({ redis: endpoint.url });
-    const { locks, logs } = await startConnected({ redis: endpoint.url });
+    // Behind this proxy, the failover protection has a warning of its own.
+    const { locks, logs } = await startConnected({ redis: endpoint.url, safeFailover: false });
     const before = await connectionsTo(endpoint);
     const startedAt = performance.now();
 

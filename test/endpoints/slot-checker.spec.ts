@@ -57,10 +57,18 @@ describeWithBinary.each([
     expect(complaintsIn(logs)).toEqual([]);
   });
 
-  it.each(CONFLICTS)('wakes a waiter by PUBLISH and SUBSCRIBE, in mode $mode', async (conflict) => {
-    expect(await wakes([node], [await start(), await start()], conflict)).toBe(true);
-    expect([await callsOf(node, 'spublish'), await callsOf(node, 'ssubscribe')]).toEqual([0, 0]);
-  });
+  it.each(CONFLICTS)(
+    'wakes a waiter on the channel that a Cluster client uses, in mode $mode',
+    async (conflict) => {
+      expect(await wakes([node], [await start(), await start()], conflict)).toBe(true);
+      const sharded = await node.admin.call('PUBSUB', 'SHARDNUMSUB').then(
+        () => true,
+        () => false,
+      );
+      for (const unused of sharded ? ['publish', 'subscribe'] : ['spublish', 'ssubscribe'])
+        expect(await callsOf(node, unused)).toBe(0);
+    },
+  );
 
   it('takes a list of keys in different slots', async () => {
     const keys = [uniqueKey(), uniqueKey(), uniqueKey()];

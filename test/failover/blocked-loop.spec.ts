@@ -1,7 +1,7 @@
 import { startCluster, startRedis } from '../../tooling/redis/index.js';
 import { describeWithBinary, stopAfterTest, times } from '../support/faults.js';
 import { block, COVERED } from '../thread/support.js';
-import { changeIdentity, skipPause, startMember, untilState } from './support.js';
+import { changeIdentity, skipPause, startDefault, startMember, untilState } from './support.js';
 
 const SHORT = { safeFailover: 1500 };
 const PAST_THE_MEMBERSHIP = 2000;
@@ -58,5 +58,30 @@ describeWithBinary('with maxBlockTime', () => {
     block(COVERED.watchdogTimeout * 2);
     expect(lock.held).toBe(false);
     await changed;
+  });
+
+  it('by default, the thread renews on a new master that has the lock', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { locks } = await startDefault(server.url, [server]);
+    const lock = await locks.acquire('a', COVERED);
+    const changed = changeIdentity(server).exec();
+    block(COVERED.watchdogTimeout * 2);
+    expect(lock.held).toBe(true);
+    await changed;
+  });
+
+  it('by default, a lock that the thread finds missing is written again, and covered as before', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { locks } = await startDefault(server.url, [server]);
+    const lock = await locks.acquire('a', { ...COVERED, watchdogTimeout: 3000 });
+    // The main thread's own lease ends in this block, and the thread's does not.
+    block(3100);
+    const changed = changeIdentity(server).del('lock:a').exec();
+    block(1300);
+    expect(lock.signal.reason.reason).toBe('removed');
+    await changed;
+    await locks.withLock('b', () => {});
+    block(6000);
+    expect(await server.admin.hexists('lock:a', lock.owner)).toBe(1);
   });
 });

@@ -1,7 +1,9 @@
 // Where the default protection works, where it gives way, and that it is one and the same however a server is named.
 import { jest } from '@jest/globals';
+import { Redis } from 'ioredis';
 import { probeEndpoint } from '../../lib/store/connection/endpoint.js';
 import { rosterKey } from '../../lib/store/key-names.js';
+import { SCRIPTS } from '../../lib/store/scripts.js';
 import { startCluster, startRedis, startReplica, startShardingProxy } from '../../tooling/redis/index.js';
 import { acquireAtOnce, complaintsIn, grantedTo, numberedKeys } from '../endpoints/support.js';
 import { wakes } from '../endpoints/waking.js';
@@ -49,6 +51,27 @@ describeWithBinary('locks work without the protection, and one warning says why:
     await admin.call('CLIENT', 'KILL', 'USER', 'app');
     await until(() => locks.engine.holds.membership!.obstacle === undefined);
     await lock.release();
+  });
+});
+
+describeWithBinary('the protection comes on', () => {
+  it('once a probe that a passing fault has cut short is complete', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { call } = Redis.prototype;
+    let probes = 0;
+    const refusal = Object.assign(new Error('ERR upstream failure'), { command: { name: 'eval' } });
+    const spy = jest.spyOn(Redis.prototype, 'call').mockImplementation(function (
+      this: Redis,
+      ...args: any[]
+    ) {
+      return args[1] === SCRIPTS.probe.source && ++probes === 30
+        ? Promise.reject(refusal)
+        : Reflect.apply(call, this, args);
+    });
+    const { locks, logs } = await startReplicaApp({ redis: server.url });
+    await until(() => warningsIn(logs).length > 0).finally(() => spy.mockRestore());
+    await until(() => locks.engine.holds.membership!.obstacle === undefined);
+    expect(await membersOf(server)).toHaveLength(1);
   });
 });
 

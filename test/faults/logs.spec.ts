@@ -72,6 +72,8 @@ it('works without a warning where the server will not tell its policy', async ()
   await secretive.admin.acl('SETUSER', 'default', '-info', '-config');
   const { locks, logs } = await startConnected({
     redis: { host: secretive.host, port: secretive.port, enableReadyCheck: false },
+    // It needs INFO too, and has a warning of its own.
+    safeFailover: false,
   });
   await locks.withLock('key', () => {});
   expect(aboutLocks(logs)).toEqual([]);

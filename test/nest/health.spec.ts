@@ -85,3 +85,21 @@ test('is up, with the reason, while safeFailover pauses grants', async () => {
     body: { info: { locks: { status: 'up', paused: expect.stringContaining('used for the first time') } } },
   });
 });
+
+test.each([
+  [undefined, 'on'],
+  [false, 'off'],
+])('says that safeFailover: %s is %s', async (safeFailover, detail) => {
+  const { get } = await serve({ safeFailover });
+  expect((await get('/health')).body.info.locks).toMatchObject({ status: 'up', safeFailover: detail });
+});
+
+test('is up, with the cause, where the failover protection cannot work', async () => {
+  const { admin, host, port } = world.redis;
+  await admin.acl('SETUSER', 'narrow', 'on', '>secret', '~*', '&*', '+@all', '-time');
+  const { get } = await serve({ redis: { host, port, username: 'narrow', password: 'secret' } });
+  expect((await get('/health')).body.info.locks).toMatchObject({
+    status: 'up',
+    safeFailover: expect.stringContaining('needs TIME'),
+  });
+});

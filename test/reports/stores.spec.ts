@@ -9,9 +9,11 @@ async function serves(starting: Promise<any>, settings = {}) {
   const start = (instanceName: string) => startConnected({ redis, instanceName, ...settings });
   const [a, b] = [await start('a'), await start('b')];
   await useReports(a.locks, b.locks);
-  expect(complaintsIn(b.logs).filter((line) => !/suspected deadlock|forced|waiters poll/.test(line))).toEqual(
-    [],
-  );
+  expect(
+    complaintsIn(b.logs).filter(
+      (line) => !/suspected deadlock|forced|waiters poll|several servers/.test(line),
+    ),
+  ).toEqual([]);
   return { server, locks: a.locks };
 }
 

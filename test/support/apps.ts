@@ -38,11 +38,8 @@ export async function startReplicaApp(options: DistributedLockModuleOptions, log
   })
     .setLogger(logger)
     .compile();
-  const locks = app.get(LockService);
-  // Whatever locks a test leaves behind, no failover in a later test is to wait for this process.
-  closeAfterTest({ close: () => Promise.all([locks.engine.holds.membership?.leave(), app.close()]).then() });
-  await app.init();
-  return { app, locks, logs: logger.lines };
+  await closeAfterTest(app).init();
+  return { app, locks: app.get(LockService), logs: logger.lines };
 }
 
 export async function startLocks(options: DistributedLockModuleOptions) {

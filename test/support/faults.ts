@@ -27,8 +27,19 @@ export function sharedServer(start: () => Promise<any> = startRedis) {
   beforeAll(
     async () => void Object.defineProperties(shared, Object.getOwnPropertyDescriptors(await start())),
   );
+  beforeEach(() => Promise.all((shared.nodes ?? [shared]).map(dropMembers)));
   afterAll(() => shared.stop());
   return shared;
+}
+
+/** A failover is not to wait for the processes of earlier tests, which may have died or left locks behind. */
+async function dropMembers({ admin, responsive }) {
+  if (!admin || !responsive) return;
+  for (const roster of await admin.keys('redisson_lock_roster:*').catch(() => [])) {
+    // A replica refuses, and gets it from its master.
+    const members = (await admin.hkeys(roster).catch(() => [])).filter((field) => field.startsWith('@'));
+    if (members.length > 0) await admin.hdel(roster, members).catch(() => {});
+  }
 }
 
 /** An application that has reached Redis. */
