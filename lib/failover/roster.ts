@@ -80,6 +80,8 @@ export class Unsupported extends StoreError {
   }
 }
 
+export const SEVERAL_SERVERS =
+  'this endpoint spreads keys over several servers, and hides which of them has failed over';
 export const WITHOUT_PROTECTION =
   'Locks work, but a failover or restart of Redis can let a second holder in before the first is told';
 
@@ -186,10 +188,7 @@ export class Rosters {
   private async ask<T>(place: Place, question: (node: Redis, slot: number) => Promise<T>): Promise<T> {
     const { connection, settings } = this;
     const { address, slot, spare } = place;
-    if (connection.endpoint.servers.size > 1)
-      throw new Unsupported(
-        'this endpoint spreads keys over several servers, and hides which of them has failed over',
-      );
+    if (connection.endpoint.servers.size > 1) throw new Unsupported(SEVERAL_SERVERS);
     const node = connection.reaches(address) ? connection.nodeAt(address) : undefined;
     if (!node)
       throw connection.faultAt(slot) ?? new StoreError('not connected to Redis yet', 'transient', false);

@@ -100,12 +100,12 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
     return { type: 'pass', seal, identities: welcome.map(({ stay }) => stay!.identity).join(' '), valid };
   }
 
-  onOtherMaster(slot: number): void {
-    const { connection } = this;
-    // Behind a proxy it may be a shard that the probe has not met, which only another probe can tell.
-    if (!connection.clustered && !connection.endpoint.mixesKeys) connection.reset(slot);
+  onOtherMaster(slot: number, through: Connection): void {
     this.layOut();
-    this.bySlot[slot]?.checkSoon();
+    const seat = this.bySlot[slot];
+    // Another connection may still lead to a deposed master, and a Cluster's slot may have moved.
+    if (through === this.connection && !through.clustered) seat?.hiddenShards.onOtherMaster();
+    seat?.checkSoon();
   }
 
   lossOf(hold: object, time: number): LockLostReason | undefined {
@@ -198,7 +198,10 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
 
   private checkAll(): void {
     this.layOut();
-    for (const seat of this.seats) seat.checkSoon();
+    for (const seat of this.seats) {
+      seat.hiddenShards.reset();
+      seat.checkSoon();
+    }
   }
 
   private layOut(): void {

@@ -3,8 +3,16 @@ import { after } from '../store/connection/delay.js';
 import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from '../store/guard.js';
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
+import { HiddenShards } from './hidden-shards.js';
 import { type Closed, pauseError } from './pause.js';
-import { type Place, type Rosters, type RosterView, type Standing, Unsupported } from './roster.js';
+import {
+  type Place,
+  type Rosters,
+  type RosterView,
+  type Standing,
+  SEVERAL_SERVERS,
+  Unsupported,
+} from './roster.js';
 
 /** What a seat does to the holds on its master. */
 export interface SeatContext {
@@ -74,6 +82,7 @@ export class Seat {
   fault: StoreError | undefined;
   /** Why locks go without the protection here, if they do. Never set under a strict policy. */
   obstacle: string | undefined;
+  readonly hiddenShards = new HiddenShards();
   /** The roster that it has read last, on any master. */
   private last: RosterView | undefined;
   /** How often it has sent `WAIT` since its last check-in. */
@@ -165,6 +174,8 @@ export class Seat {
     real.clearTimeout(this.timer);
     this.activity = 'checking';
     const startedAt = real.now();
+    const { stay, hiddenShards } = this;
+    hiddenShards.beforeCheckIn();
     this.fault = await this.check().then(
       () => undefined,
       (error: StoreError) => error,
@@ -172,6 +183,8 @@ export class Seat {
     const activity = this.activity as Seat['activity'];
     if (activity === 'closed') return;
     this.activity = 'resting';
+    hiddenShards.afterCheckIn(!this.fault && this.stay === stay);
+    if (hiddenShards.found && !this.strict) this.fault = new Unsupported(SEVERAL_SERVERS);
     if (this.fault instanceof Unsupported && !this.strict) this.goWithout(this.fault.message);
     const rest =
       activity === 'overdue' && (!this.fault || this.obstacle) ? 0 : this.restAfter(real.now() - startedAt);
@@ -201,6 +214,7 @@ export class Seat {
   }
 
   private async check(): Promise<void> {
+    if (this.hiddenShards.found && !this.strict) throw new Unsupported(SEVERAL_SERVERS);
     if (!this.stay && !this.strict && this.context.rosters.mayHaveShards)
       throw new Unsupported('this endpoint may spread keys over several servers, and not all of them answer');
     for (;;) {

@@ -163,7 +163,7 @@ export class Batch implements Command, Timed {
       this.fault = replyFault(text, ran, withoutArguments(error));
       if (isCrossSlot(error)) connection.stopMixingKeys();
       else if (isRedirection(error)) connection.joinCluster();
-      else if (isOtherMaster(error)) this.carrier.guard!.onOtherMaster(this.slot);
+      else if (isOtherMaster(error)) this.carrier.guard!.onOtherMaster(this.slot, connection);
       if (connection.endpoint !== this.endpoint) {
         this.fault = undefined;
         return this.send();

@@ -1,3 +1,4 @@
+import type { Connection } from './connection/connection.js';
 import type { StoreError } from './store-error.js';
 import type { Script } from './scripts.js';
 
@@ -37,5 +38,5 @@ export interface Guard {
   /** `redirected`: it may end up on any master of a Cluster. */
   admit(slot: number, stage: Stage, redirected: boolean): Admission;
   /** A script has met another master than its pass named. */
-  onOtherMaster(slot: number): void;
+  onOtherMaster(slot: number, through: Connection): void;
 }

@@ -54,7 +54,9 @@ describe('batchAcrossKeys: false', () => {
       const proxy = await stopAfterTest(startShardingProxy({ shardOf, info: true, staysOpen: true }));
       const start = async () => (await startConnected({ redis: proxy.url, batchAcrossKeys: false })).locks;
       const keys = [...numberedKeys(8, 'asia'), ...numberedKeys(8, 'europe')];
-      await acquireAtOnce(await start(), keys, hold);
+      const holder = await start();
+      await acquireAtOnce(holder, keys, hold);
+      expect(holder.engine.holds.membership!.obstacle).toContain('several servers');
       expect(await grantedTo(await start(), keys, rival)).toEqual([]);
       expect(await proxy.shards[1].admin.keys('lock:*')).toHaveLength(8);
     },
