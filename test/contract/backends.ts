@@ -2,6 +2,7 @@ import { Logger } from '@nestjs/common';
 import type { LockOptions, LockService, LockSettings } from '../../lib/index.js';
 import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { closeAfterTest, startLocks } from '../support/apps.js';
+import { untilJoined } from '../support/faults.js';
 
 /** Starts two services that share a store, as two replicas do. */
 export type StartPair = (settings?: LockSettings) => Promise<[LockService, LockService]>;
@@ -26,7 +27,7 @@ export function onRedis(startServer: () => Promise<unknown>): StartPair {
   return async (settings) => {
     const pair = await Promise.all([startLocks({ redis, ...settings }), startLocks({ redis, ...settings })]);
     // Connected, so that the order of a test's calls is the order in Redis.
-    await Promise.all(pair.map((locks) => locks.inspect('warm-up')));
+    await Promise.all(pair.map((locks) => locks.inspect('warm-up').then(() => untilJoined(locks))));
     return pair;
   };
 }

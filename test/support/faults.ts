@@ -46,7 +46,14 @@ async function dropMembers({ admin, responsive }) {
 export async function startConnected(options: DistributedLockModuleOptions) {
   const started = await startReplicaApp(options);
   await untilAvailable(started.locks);
+  await untilJoined(started.locks);
   return started;
+}
+
+/** Until then, grants wait for a check-in, and may not reach Redis in the order of their calls. */
+export function untilJoined({ engine }: LockService) {
+  const hasJoined = ({ checkedIn, fault }) => checkedIn || fault;
+  return until(() => (engine.holds.membership as any)?.seats.every(hasJoined) ?? true, { timeout: 20_000 });
 }
 
 export function untilAvailable(locks: LockService) {
