@@ -39,8 +39,9 @@ function ARGV.witness(run_operations, plain)
   for i = 1, count do
     locks[i] = KEYS[(i - 1) * #KEYS / count + 1]
   end
-  for i, text in ipairs(redis.call('HMGET', witness, unpack(locks))) do
-    firsts[locks[i]] = text
+  local texts = redis.call('HMGET', witness, unpack(locks))
+  for i = 1, count do
+    firsts[locks[i]] = texts[i]
   end
 
   local function write_pending()

@@ -56,11 +56,11 @@ export class WitnessBatcher extends Batcher {
     if (this.eviction.holdsBack(this.connection)) return this.park(batch);
     // The first operation names the script of the whole batch.
     const first = batch.entries[0]!;
-    const { operation } = first;
-    const witnessed = this.eviction.witnessing && WITNESSED.get(operation.script);
+    const { script, keys, args, list } = first.operation;
+    const witnessed = this.eviction.witnessing && WITNESSED.get(script);
     if (witnessed && !this.unwitnessed.has(first)) {
-      const witness = this.eviction.witnessOf(this.connection, operation.keys[0]!);
-      first.operation = { ...operation, script: witnessed.script, witness };
+      const witness = this.eviction.witnessOf(this.connection, keys[0]!);
+      first.operation = { script: witnessed.script, keys, args, list, witness };
     }
     super.transmit(batch);
   }
