@@ -8,7 +8,7 @@
 -- Reply:  the script's own, but -2 from a release and -1 from an update that found only the owner's entry
 --- @include "includes/clock"
 
--- A batch of this many acquires always sweeps, and a smaller one less often.
+-- A batch of this many acquires always looks for expired entries, and a smaller one less often.
 local SWEEP_EVERY = 16
 
 local witness, operation = table.remove(KEYS), nil
@@ -20,6 +20,20 @@ end
 -- From the arguments of an acquire after the lease.
 local function weight_asked(_, _, _, share)
   return MODE == 'semaphore' and string.match(share, '^%d+') or '1'
+end
+
+local function is_sweep_due(count)
+  -- A slot's witness is always looked at: it is seldom used, and what each of 16,384 keeps adds up.
+  if now_ms() % SWEEP_EVERY >= count and not string.find(witness, '{', 1, true) then
+    return false
+  end
+  local sample = redis.pcall('HRANDFIELD', witness, 2, 'WITHVALUES')
+  for i = 2, #sample, 2 do
+    if tonumber(string.match(sample[i], '^%d+') or 0) <= now_ms() then
+      return true
+    end
+  end
+  return sample.err ~= nil
 end
 
 -- Only when needed: Redis defines a script's functions anew in each call, and these would cost as much as a lock.
@@ -46,7 +60,8 @@ function ARGV.witness(run_operations, plain)
 
   local function write_pending()
     if pending[1] then
-      redis.call(ACTION == 'acquire' and 'HSET' or 'HDEL', witness, unpack(pending))
+      local command = ACTION == 'acquire' and 'HSET' or 'HDEL'
+      redis.call(command, witness, unpack(pending))
       pending = {}
     end
   end
@@ -93,7 +108,7 @@ function ARGV.witness(run_operations, plain)
   local reply = run_operations(ACTION == 'acquire' and acquire or release)
   write_pending()
   -- Only after a grant, as a removal would let one through on a server that is out of memory.
-  if granted and now_ms() % SWEEP_EVERY < count then
+  if granted and is_sweep_due(count) then
     pcall((actions or define_actions()).sweep)
   end
   return reply

@@ -3,7 +3,7 @@ import { real } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Connection } from './connection/connection.js';
 import { after } from './connection/delay.js';
-import { isPassing, isReply, withoutArguments } from './faults.js';
+import { isReply, withoutArguments } from './faults.js';
 import { slotOf, tagFor } from './key-slot.js';
 import { SCRIPTS } from './scripts.js';
 
@@ -20,10 +20,13 @@ export interface Eviction {
 interface Listener {
   /** The batches that were held back may go. */
   onKnown(): void;
-  /** The holds so far have no entry in the witness. */
-  onWitnessing(): void;
+  /** The holds of these keys may have no entry in the witness, or one that ends too early. */
+  onUnwitnessed(affects: (key: string) => boolean): void;
   warn(message: string): void;
 }
+
+const REFUSAL =
+  /NOPERM|ACL failure|user executing the script|WRONGTYPE|CROSSSLOT|may not use TIME|unknown .*command/i;
 
 const LOOK_INTERVAL = 10_000;
 // After a failure, and under allkeys-*, where each look keeps the witness among the recently used keys.
@@ -38,6 +41,8 @@ export class EvictionWatch {
   private couldEvict = false;
   /** The last answer of each master. */
   private masters: Eviction[] = [];
+  /** Keys that were renewed without the witness. */
+  private behind = new Set<string>();
   private known = false;
   private warned = false;
   private closed = false;
@@ -78,6 +83,17 @@ export class EvictionWatch {
     if (failed < answers.length) this.onKnown();
   }
 
+  /** Has the holds of a lock renewed once more in a while, when the witness may be in reach again. */
+  catchUp(lock: string): void {
+    if (this.behind.size === 0)
+      after(SHORT_INTERVAL, () => {
+        const { behind } = this;
+        this.behind = new Set();
+        if (!this.closed) this.listener.onUnwitnessed((key) => behind.has(key));
+      });
+    this.behind.add(lock.slice(this.prefix.length));
+  }
+
   witnessOf(connection: Connection, lock: string): string {
     return witnessOf(connection, this.prefix, lock);
   }
@@ -94,7 +110,7 @@ export class EvictionWatch {
     this.masters[at] = master;
     this.couldEvict ||= master.possible;
     this.witnessing = this.couldEvict && this.masters.every(({ obstacle }) => !obstacle);
-    if (this.witnessing && !before) this.listener.onWitnessing();
+    if (this.witnessing && !before) this.listener.onUnwitnessed(() => true);
     const weakness = master.policy && weaknessOf(master);
     if (!weakness || this.warned) return;
     this.warned = true;
@@ -162,9 +178,8 @@ function evictsWitness({ policy, possible }: Eviction): boolean {
   return possible && policy !== undefined && !policy.startsWith('volatile');
 }
 
-/** The text of an error that will not pass. It throws any other. */
+/** The text of a definite refusal. It throws any other error, which must not switch the witness off. */
 function refusalOf(error: unknown): string {
-  const lasting = isReply(error) && !isPassing(messageOf(error));
-  if (!lasting) throw error;
+  if (!isReply(error) || !REFUSAL.test(messageOf(error))) throw error;
   return messageOf(withoutArguments(error));
 }

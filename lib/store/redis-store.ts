@@ -109,7 +109,7 @@ export class RedisStore implements LockStore {
     };
     this.eviction = new EvictionWatch(prefix, timeout, {
       onKnown: () => this.wake(),
-      onWitnessing: () => this.holder?.doubt(() => true),
+      onUnwitnessed: (affects) => this.holder?.doubt(affects),
       warn: (message) => log.warn(message),
     });
     const batcher = (replicas?: Replicas): Batcher => {

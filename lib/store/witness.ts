@@ -26,10 +26,12 @@ const ACTIONS: Partial<Record<keyof typeof SCRIPTS, [action: string, mode?: stri
   inspect: ['inspect'],
 };
 
+// The reply of an update that found only the owner's entry.
+const EVICTED = -1;
+
 interface Witnessed {
   readonly script: Script;
-  /** It grants and ends nothing, so it may go without the witness. */
-  readonly optional: boolean;
+  readonly action: string;
 }
 
 const WITNESSED = new Map(
@@ -37,7 +39,7 @@ const WITNESSED = new Map(
     const plain = SCRIPTS[name as keyof typeof SCRIPTS];
     const source = `local ACTION, MODE = '${action}', '${mode}'\n${SCRIPTS.witness.source}\n${plain.source}`;
     const script = scriptOf(source, Object.keys(SCRIPTS).length + at);
-    return [plain, { script, optional: action === 'update' || action === 'inspect' }];
+    return [plain, { script, action }];
   }),
 );
 
@@ -71,8 +73,23 @@ export class WitnessBatcher extends Batcher {
     const stripped = super.strip(entries, forbidden);
     if (!hadWitness) return stripped;
     if (forbidden) void this.eviction.look();
-    if (!WITNESSED.get(entries[0]!.operation.script)!.optional) return stripped;
-    for (const entry of entries) this.unwitnessed.add(entry);
+    const { action } = WITNESSED.get(entries[0]!.operation.script)!;
+    if (action !== 'update' && action !== 'inspect') return stripped;
+    for (const entry of entries) {
+      this.unwitnessed.add(entry);
+      if (action === 'update') this.readAsUnwitnessed(entry);
+    }
     return true;
+  }
+
+  /** A missing lock may have an entry, so it counts as evicted until an update with the witness has decided. */
+  private readAsUnwitnessed(entry: Entry): void {
+    const { read, operation } = entry;
+    Object.assign(entry, {
+      read: (reply: number, repeated: boolean) => {
+        this.eviction.catchUp(operation.keys[0]!);
+        return read((reply || EVICTED) as never, repeated);
+      },
+    });
   }
 }

@@ -128,7 +128,7 @@ end
 
 -- Removes entries that were left to expire. As in Redis's own expiry, it goes on while many of a sample have.
 local function sweep_entries()
-  local size = 2
+  local size = 8
   repeat
     local fields, expired = redis.pcall('HRANDFIELD', witness, size, 'WITHVALUES'), 0
     if fields.err then

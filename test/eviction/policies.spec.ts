@@ -1,6 +1,13 @@
-import { startCluster, startLikeRedis60, startRedis, startRedisWithout } from '../../tooling/redis/index.js';
+import { jest } from '@jest/globals';
+import {
+  startSlotChecker,
+  startCluster,
+  startLikeRedis60,
+  startRedis,
+  startRedisWithout,
+} from '../../tooling/redis/index.js';
 import { startReplicaApp } from '../support/apps.js';
-import { sleep, track, uniqueKey, until } from '../support/async.js';
+import { track, uniqueKey, until } from '../support/async.js';
 import { describeWithBinary, startConnected, stopAfterTest } from '../support/faults.js';
 import { entriesOf, evict, evicting, makeEvicting, startEvicting, WITNESS } from './support.js';
 
@@ -76,6 +83,36 @@ it.each([
   expect(await server.admin.hget(WITNESS, 'lock:left:7')).toMatch(/ read .* - -$/);
 });
 
+it('keeps the witness when a look at the policy fails for another reason than a refusal', async () => {
+  const server = await stopAfterTest(startEvicting());
+  const [a, b] = await Promise.all([1, 2].map(() => startConnected({ redis: server.url })));
+  await a!.locks.acquire('key');
+  await evict([server], 'key');
+  const { eviction, link } = b!.locks.engine.store as any;
+  const { ask } = link.connection;
+  const failure = Object.assign(new Error('ERR upstream failure'), { command: { name: 'eval' } });
+  const spy = jest.spyOn(link.connection, 'ask').mockImplementationOnce(ask).mockRejectedValueOnce(failure);
+  await until(() => !eviction.looking);
+  await eviction.look();
+  expect(spy).toHaveBeenCalledTimes(2);
+  expect(await b!.locks.tryAcquire('key')).toBeNull();
+  expect(warnings(b!.logs)).toEqual([]);
+});
+
+describeWithBinary('a witness for each slot', () => {
+  it('is swept by the next grant in its slot', async () => {
+    const server = await stopAfterTest(startSlotChecker());
+    await makeEvicting([server]);
+    const { locks } = await startConnected({ redis: server.url });
+    for (let round = 0; round < 5; round++) {
+      await locks.acquire(`{${round}}left`, { leaseTime: 300 });
+    }
+    await until(async () => (await locks.inspect('{4}left')) === null);
+    for (let round = 0; round < 5; round++) await locks.withLock(`{${round}}next`, () => {});
+    expect(await server.admin.keys('redisson_lock_witness:*')).toEqual([]);
+  });
+});
+
 describeWithBinary('while a slot migrates', () => {
   it('renews its locks, and grants them again once the witness has moved too', async () => {
     const cluster = await stopAfterTest(startCluster({ masters: 2, ...evicting() }));
@@ -93,12 +130,16 @@ describeWithBinary('while a slot migrates', () => {
     await move('lock:{a}held');
 
     const rival = track(locks.acquire('{a}evicted'));
-    await held.extend('1m');
+    await held.extend('1h');
+    await evicted.extend('1h').catch(() => {});
     await move(...(await source.admin.cluster('GETKEYSINSLOT', slot, 10)));
     for (const node of [target, source])
       await node.admin.cluster('SETSLOT', slot, 'NODE', await idOf(target));
+    // Those two renewals went without the witness, and are made up for.
+    const renewed = async () =>
+      (await entriesOf(cluster.nodes, '{a}')).filter((entry) => parseInt(entry) > Date.now() + 3_000_000);
+    await until(async () => (await renewed()).length === 2);
     await held.release();
-    await sleep(300);
     expect(rival.settled).toBe(false);
     await evicted.release().catch(() => {});
     await (await rival).release();
