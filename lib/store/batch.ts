@@ -13,6 +13,7 @@ import {
   isOtherMaster,
   isRedirection,
   isReply,
+  isUnknownScript,
   replyFault,
   withoutArguments,
 } from './faults.js';
@@ -153,7 +154,7 @@ export class Batch implements Command, Timed {
     const { connection } = this.carrier;
     const text = messageOf(error);
     this.sentAt = undefined;
-    if (text.startsWith('NOSCRIPT')) {
+    if (isUnknownScript(error)) {
       this.withSource = true;
       return this.send();
     }

@@ -71,6 +71,11 @@ export function isOtherMaster(error: unknown): boolean {
   return messageOf(error).includes('OTHERMASTER');
 }
 
+/** ioredis puts its own words before any error that follows a Cluster's last redirection. */
+export function isUnknownScript(error: unknown): boolean {
+  return /^(Too many Cluster redirections\. Last error: \w+: )?NOSCRIPT/.test(messageOf(error));
+}
+
 export function isCrossSlot(error: unknown): boolean {
   return messageOf(error).includes('CROSSSLOT');
 }
