@@ -92,44 +92,6 @@ export interface Holder {
   doubt(affects: (key: string) => boolean): void;
 }
 
-/** For those who wait. */
-export interface GrantStore {
-  acquire(attempt: Attempt, reply: Reply<AcquireAnswer>): void;
-  /** Whether one step can take both keys. */
-  together(key: string, other: string): boolean;
-  /** Takes keys in order, in one step, until one is busy. It may stop earlier. */
-  acquireAll(attempts: Attempt[], reply: Reply<ListAnswer>): void;
-  /** Shows that these owners still wait in the key's queue. */
-  keepPlaces(key: string, owners: string[], reply: Reply<PlacesAnswer>): void;
-  /** If this fails, the others wait for the process once, for its patience. */
-  leaveRow(claim: Claim, process: string): void;
-  /** Releases a lock to the next owner, who asks for the same share. */
-  handOver(from: Claim, to: Attempt, reply: Reply<HandOverAnswer>): void;
-  watch(claim: Claim, listener: WatchListener): Watch;
-}
-
-/** For those who hold. */
-export interface HoldStore {
-  /** Writes the depth and makes the hold last at least `lease`. */
-  update(claim: Claim, depth: Depth, lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void;
-  /** Draws a token for a hold that has none. */
-  fence(claim: Claim, reply: Reply<FenceAnswer>): void;
-}
-
-/** For those who are done. */
-export interface ReleaseStore {
-  /** Ends the claim's hold, after `keep` ms, or its place in a queue. */
-  release(claim: Claim, keep: number, reply: Reply<ReleaseAnswer>): void;
-}
-
-/** For those who pass a lock on. Neither step is a release, so neither is sent again after a failover. */
-export interface TicketStore {
-  /** Gives a hold to a ticket's owner for exactly `lease`. If that has it already, it only tells for how long. */
-  park(from: Claim, to: string, lease: number, reply: Reply<ParkAnswer>): void;
-  /** Gives the hold of a ticket's owner to a new one. */
-  redeem(from: string, to: Attempt, reply: Reply<RedeemAnswer>): void;
-}
-
 export interface ListOptions {
   /** Text that must come somewhere after the prefix. */
   readonly containing?: string;
@@ -156,7 +118,7 @@ export interface Reach {
 }
 
 /** Where locks are kept. Every operation may safely run twice. */
-export interface LockStore extends GrantStore, HoldStore, ReleaseStore, TicketStore {
+export interface LockStore {
   readonly directory: LockDirectory;
   readonly board: ReportBoard;
   readonly reach: Reach;
@@ -164,4 +126,31 @@ export interface LockStore extends GrantStore, HoldStore, ReleaseStore, TicketSt
   /** Connects ahead of the first operation. */
   open(): void;
   close(): void;
+
+  acquire(attempt: Attempt, reply: Reply<AcquireAnswer>): void;
+  /** Whether one step can take both keys. */
+  together(key: string, other: string): boolean;
+  /** Takes keys in order, in one step, until one is busy. It may stop earlier. */
+  acquireAll(attempts: Attempt[], reply: Reply<ListAnswer>): void;
+  /** Shows that these owners still wait in the key's queue. */
+  keepPlaces(key: string, owners: string[], reply: Reply<PlacesAnswer>): void;
+  /** If this fails, the others wait for the process once, for its patience. */
+  leaveRow(claim: Claim, process: string): void;
+  /** Releases a lock to the next owner, who asks for the same share. */
+  handOver(from: Claim, to: Attempt, reply: Reply<HandOverAnswer>): void;
+  watch(claim: Claim, listener: WatchListener): Watch;
+
+  /** Writes the depth and makes the hold last at least `lease`. */
+  update(claim: Claim, depth: Depth, lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void;
+  /** Draws a token for a hold that has none. */
+  fence(claim: Claim, reply: Reply<FenceAnswer>): void;
+
+  /** Ends the claim's hold, after `keep` ms, or its place in a queue. */
+  release(claim: Claim, keep: number, reply: Reply<ReleaseAnswer>): void;
+
+  // Neither step of a ticket is a release, so neither is sent again after a failover.
+  /** Gives a hold to a ticket's owner for exactly `lease`. If that has it already, it only tells for how long. */
+  park(from: Claim, to: string, lease: number, reply: Reply<ParkAnswer>): void;
+  /** Gives the hold of a ticket's owner to a new one. */
+  redeem(from: string, to: Attempt, reply: Reply<RedeemAnswer>): void;
 }

@@ -1,7 +1,7 @@
 import { LockLostError } from '../common/errors.js';
 import { type LockMode, RULES } from '../common/mode.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
-import type { Attempt, Claim, Depth, HoldStore, Purpose, Reply } from '../store/lock-store.js';
+import type { Attempt, Claim, Depth, LockStore, Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Cover, Renewal } from './cover.js';
 import { Lease, type Watchdog } from './lease.js';
@@ -17,7 +17,7 @@ export interface Terms extends Partial<Renewal> {
 
 /** Where a hold lives, and whom it tells of its end. */
 export interface HoldContext extends Watchdog {
-  readonly store: HoldStore;
+  readonly store: LockStore;
   readonly settings: Renewal;
   readonly backgroundRenewer: { cover(claim: Claim): Cover };
   /** Its last entry has closed. `done` is called once the store has answered, or failed to. */

@@ -3,7 +3,7 @@ import { RULES } from '../common/mode.js';
 import { Queue } from '../common/queue.js';
 import type { Scheduler } from '../common/timer.js';
 import { HANDED_OVER, type ReleaseAnswer } from '../store/answers.js';
-import type { Attempt, Claim, Holder, HoldStore, Reply } from '../store/lock-store.js';
+import type { Attempt, Claim, Holder, LockStore, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Membership } from './membership.js';
 import { Hold, type HoldContext, type Terms } from './hold.js';
@@ -37,7 +37,7 @@ export class Holds implements HoldContext, Holder {
   private readonly knownBusyKeys: KnownBusyKeys;
 
   constructor(
-    readonly store: HoldStore,
+    readonly store: LockStore,
     readonly wheel: Scheduler,
     readonly settings: HoldContext['settings'],
     readonly backgroundRenewer: HoldContext['backgroundRenewer'],

@@ -1,5 +1,5 @@
 import { type Scheduler, timerFor } from '../common/timer.js';
-import type { Claim, ReleaseStore } from '../store/lock-store.js';
+import type { Claim, LockStore } from '../store/lock-store.js';
 
 export const RETRY_DELAY = 250;
 // How long Redis keeps a silent waiter in a queue: PATIENCE in the scripts.
@@ -14,7 +14,7 @@ export class Releaser {
   private retries: 'on' | 'off' | 'until-closed' = 'on';
 
   constructor(
-    private readonly store: ReleaseStore,
+    private readonly store: LockStore,
     private readonly wheel: Scheduler,
   ) {}
 

@@ -1,5 +1,5 @@
 import { type Scheduler, timerFor } from '../common/timer.js';
-import type { HoldStore } from '../store/lock-store.js';
+import type { LockStore } from '../store/lock-store.js';
 import type { Hold } from './hold.js';
 import { RETRY_DELAY, timeUntil } from './releaser.js';
 
@@ -9,7 +9,7 @@ export class Remainders {
   private sweepAt = 0;
 
   constructor(
-    private readonly store: HoldStore,
+    private readonly store: LockStore,
     private readonly wheel: Scheduler,
   ) {}
 

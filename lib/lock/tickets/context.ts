@@ -1,11 +1,11 @@
 import type { CallContext } from '../call.js';
 import type { Holds } from '../../watchdog/holds.js';
 import type { Releaser } from '../../watchdog/releaser.js';
-import type { TicketStore } from '../../store/lock-store.js';
+import type { LockStore } from '../../store/lock-store.js';
 
 /** What tickets need of a service. */
 export interface TicketContext extends CallContext {
-  readonly store: TicketStore;
+  readonly store: LockStore;
   readonly holds: Holds;
   readonly releaser: Releaser;
 }

@@ -1,5 +1,5 @@
 import { type Scheduler, type Timed, Timer } from '../../common/timer.js';
-import type { GrantStore } from '../../store/lock-store.js';
+import type { LockStore } from '../../store/lock-store.js';
 import type { WaitQueue } from './wait-queue.js';
 
 const SIGN_OF_LIFE = 1000;
@@ -14,7 +14,7 @@ export class FairQueuePlaces implements Timed {
 
   constructor(
     private readonly key: string,
-    private readonly store: GrantStore,
+    private readonly store: LockStore,
     private readonly wheel: Scheduler,
   ) {}
 

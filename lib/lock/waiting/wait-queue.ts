@@ -5,16 +5,7 @@ import { type Scheduler, type Timed, Timer } from '../../common/timer.js';
 import type { Hold, Streak } from '../../watchdog/hold.js';
 import type { Holds } from '../../watchdog/holds.js';
 import type { AcquireAnswer, ReleaseAnswer } from '../../store/answers.js';
-import type {
-  Attempt,
-  Claim,
-  GrantStore,
-  ReleaseStore,
-  Reply,
-  Turn,
-  Watch,
-  WatchListener,
-} from '../../store/lock-store.js';
+import type { Attempt, Claim, LockStore, Reply, Turn, Watch, WatchListener } from '../../store/lock-store.js';
 import { Pause, type StoreError } from '../../store/store-error.js';
 import { Rivalry } from './rivalry.js';
 import { RETRY_DELAY, type WaitState } from './wait.js';
@@ -29,7 +20,7 @@ export interface Waiter extends Linked<Waiter> {
 }
 
 export interface WaitQueueContext {
-  readonly store: GrantStore & ReleaseStore;
+  readonly store: LockStore;
   readonly wheel: Scheduler;
   readonly holds: Pick<Holds, 'first'>;
   /** This process's name in the store's rows. */
