@@ -1,7 +1,7 @@
 // The worker's entry. Its name is one that no file beside an application's bundle would have by chance.
 import { parentPort, workerData } from 'node:worker_threads';
 import { elapsed, real } from './common/clock.js';
-import { StandIn } from './failover/stand-in.js';
+import { ThreadGuard } from './failover/thread-guard.js';
 import { after, pause } from './store/connection/delay.js';
 import type { Secrets } from './store/connection/login.js';
 import { RedisStore } from './store/redis-store.js';
@@ -25,8 +25,8 @@ const store = new RedisStore(fromPlain(setup.client), settings, new TimingWheel(
 const renewer = new Renewer(store, setup, (slot) => tell({ type: 'vacated', slot }));
 store.holder = renewer;
 const connection = store.renewalConnection;
-const standIn = setup.mandates && new StandIn(store, setup.mandates, renewer);
-if (standIn) store.guardBy(standIn);
+const guard = setup.permits && new ThreadGuard(store, setup.permits, renewer);
+if (guard) store.guardBy(guard);
 
 // A server that says nothing causes no fault of its own.
 const patience = after(settings.storeTimeout, () =>
@@ -40,7 +40,7 @@ store.login.borrow = async (): Promise<Secrets> => {
   const [before, askedAt] = [secrets, real.now()];
   tell({ type: 'needs-secrets' });
   borrowers++;
-  while (secrets === before && !renewer.standingIn) {
+  while (secrets === before && !renewer.mainIsBlocked) {
     // Redis is not to blame for the time that a blocked main thread takes.
     if (real.now() - askedAt > SLOW_SECRETS) patience.refresh();
     await pause(SECRETS_POLL);
@@ -53,7 +53,7 @@ parentPort!.on('message', (message: ToWorker) => {
   if (message.type === 'page') renewer.addPage(message.page);
   else if (message.type === 'pace') renewer.setPace(message.pace);
   else if (message.type === 'urgent') renewer.renewIfDue(message.slot);
-  else if (message.type === 'mandates') standIn!.take(message.mandates);
+  else if (message.type === 'permits') guard!.take(message.permits);
   else secrets = message.secrets;
 });
 

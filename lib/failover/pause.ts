@@ -1,9 +1,9 @@
 import { real } from '../common/clock.js';
 import { Pause, StoreError } from '../store/store-error.js';
-import type { Closure } from './roster.js';
+import type { PauseReason } from './roster.js';
 
-export interface Closed {
-  readonly state: Closure;
+export interface PauseState {
+  readonly state: PauseReason;
   /** The labels of the processes that have yet to check in. */
   readonly awaited: readonly string[];
   /** At the latest. */
@@ -12,7 +12,7 @@ export interface Closed {
   readonly short: boolean;
 }
 
-const REASONS: Record<Exclude<Closure, 'members'>, string> = {
+const REASONS: Record<Exclude<PauseReason, 'members'>, string> = {
   missing: 'Redis has no roster of holders, as it is used for the first time or has lost its data',
   unrelated: 'the master has changed in a way that leaves its roster of holders in doubt',
   young: 'the master has just started, and may have loaded old data',
@@ -22,7 +22,7 @@ const MOST_NAMED = 5;
 const SOONEST_RETRY = 50;
 const LATEST_RETRY = 500;
 
-function reasonFor({ state, awaited }: Closed): string {
+function reasonFor({ state, awaited }: PauseState): string {
   const { length } = awaited;
   const names = awaited.slice(0, MOST_NAMED).join(', ') + (length > MOST_NAMED ? ' and others' : '');
   const who = length > 1 ? `${length} processes have` : 'one process has';
@@ -31,7 +31,7 @@ function reasonFor({ state, awaited }: Closed): string {
 }
 
 /** Only a long pause can be an outage, and under a strict policy none is. */
-export function pauseError(closed: Closed, strict: boolean): StoreError {
+export function pauseError(closed: PauseState, strict: boolean): StoreError {
   const { state, until, short } = closed;
   const left = Math.max(Math.ceil(until - real.now()), 0);
   const message = `safeFailover has paused grants for up to ${left} ms more: ${reasonFor(closed)}`;

@@ -17,7 +17,7 @@ type Affects = (key: string) => boolean;
 type RetakeAnswer = { readonly type: 'answered'; readonly inTheWay: string[] } | Failed;
 
 /** A master that the process has met. */
-interface Stay {
+interface Master {
   /** Until then, renewals may be held back. */
   readonly settledAt: number;
 }
@@ -39,7 +39,7 @@ export class Recovery {
   /** Others may have had their keys since, so they are not taken again, even if only a remainder is left. */
   readonly forfeited = new WeakMap<object, LockLostReason>();
   /** The stay on which each was written last, so that a recovery that fails goes on where it was. */
-  private readonly written = new WeakMap<Hold, Stay>();
+  private readonly written = new WeakMap<Hold, Master>();
 
   constructor(
     private readonly holds: Holds,
@@ -48,12 +48,12 @@ export class Recovery {
   ) {}
 
   /** `look` reads the roster, and rejects unless grants are still closed on the same master. */
-  async run(affects: Affects, stay: Stay, look: () => Promise<RosterView>): Promise<void> {
-    const missing = this.stored(affects).filter((hold) => this.written.get(hold) !== stay);
+  async run(affects: Affects, master: Master, look: () => Promise<RosterView>): Promise<void> {
+    const missing = this.stored(affects).filter((hold) => this.written.get(hold) !== master);
     const unreleased = new Set(this.holds.all());
     let pending = missing.map((hold): Retake => ({ hold, released: !unreleased.has(hold), inTheWay: [] }));
     while (pending.length > 0) {
-      const blocked = await this.retakeAll(pending, stay);
+      const blocked = await this.retakeAll(pending, master);
       // Only now: whoever has retaken a hold so far has joined the roster before.
       const others = (await look()).members.map((member) => member.split(',')[0]);
       const members = new Set([this.settings.process, ...others]);
@@ -104,7 +104,7 @@ export class Recovery {
   }
 
   /** Gives those that found somebody in their way. */
-  private async retakeAll(retakes: Retake[], stay: Stay): Promise<Retake[]> {
+  private async retakeAll(retakes: Retake[], master: Master): Promise<Retake[]> {
     const blocked: Retake[] = [];
     for (let next = 0; next < retakes.length;) {
       const sent: Promise<void>[] = [];
@@ -112,7 +112,7 @@ export class Recovery {
         const retake = retakes[next++]!;
         permits += weightOf(retake.hold.claim);
         sent.push(
-          this.recover(retake, stay).then((inTheWay) => {
+          this.recover(retake, master).then((inTheWay) => {
             if (inTheWay.length > 0) blocked.push({ ...retake, inTheWay });
           }),
         );
@@ -125,11 +125,11 @@ export class Recovery {
   }
 
   /** Gives the fields that are in the hold's way. */
-  private async recover(retake: Retake, stay: Stay): Promise<string[]> {
+  private async recover(retake: Retake, master: Master): Promise<string[]> {
     const { hold, inTheWay: stale } = retake;
-    if (!this.settings.strict && stale.length === 0 && !(await this.check(retake, stay))) return [];
+    if (!this.settings.strict && stale.length === 0 && !(await this.check(retake, master))) return [];
     const sentAt = real.now();
-    const lease = this.leaseOf(retake, stay);
+    const lease = this.leaseOf(retake, master);
     if (lease <= 0) return [];
     const answer = await this.retake(hold, lease, stale);
     if (answer.type === 'failed') {
@@ -138,7 +138,7 @@ export class Recovery {
       return [];
     }
     if (answer.inTheWay.length > 0) return answer.inTheWay;
-    this.written.set(hold, stay);
+    this.written.set(hold, master);
     if (!this.settings.strict)
       hold.reserved = { expiresAt: sentAt + lease, deadline: deadlineOf(sentAt, lease) };
     return [];
@@ -148,12 +148,12 @@ export class Recovery {
    * Tells the holder if its lock is missing, as a client that takes no part may have had it. That takes a step of its
    * own: the answer to a retake can get lost, and the next would find the lock. Says whether to write the hold again.
    */
-  private async check(retake: Retake, stay: Stay): Promise<boolean> {
+  private async check(retake: Retake, master: Master): Promise<boolean> {
     const { hold } = retake;
     const { claim, keepUntil = 0 } = hold;
     // Its work is over, and the answer to its release tells whether the lock was there.
     if (!hold.leased && keepUntil <= real.now()) return false;
-    const lease = this.leaseOf(retake, stay);
+    const lease = this.leaseOf(retake, master);
     if (lease <= 0) return false;
     const build = ({ names, modes }: Layout): Operation =>
       modes[claim.mode].update(names.lock(claim.key), claim.owner, String(lease), undefined);
@@ -167,7 +167,7 @@ export class Recovery {
   }
 
   /** 0 or less for a hold that is not to be written. */
-  private leaseOf({ hold, released }: Retake, { settledAt }: Stay): number {
+  private leaseOf({ hold, released }: Retake, { settledAt }: Master): number {
     // First, as it takes in what the renewal thread has confirmed.
     const { leased } = hold;
     if (hold.lost || this.forfeited.has(hold)) return 0;

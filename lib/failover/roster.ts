@@ -17,12 +17,12 @@ import { SCRIPTS } from '../store/scripts.js';
 import { StoreError } from '../store/store-error.js';
 import type { FailoverPolicy } from './policy.js';
 
-export type Closure = 'missing' | 'unrelated' | 'young' | 'members';
+export type PauseReason = 'missing' | 'unrelated' | 'young' | 'members';
 
 /** The reply of `lua/roster.lua`. */
 export interface RosterView {
   readonly identity: string;
-  readonly state: 'open' | Closure;
+  readonly state: 'open' | PauseReason;
   readonly opensIn: number;
   /** The labels of the members that have yet to check in. */
   readonly awaited: readonly string[];
@@ -51,14 +51,14 @@ export interface RosterSettings extends FailoverPolicy {
 }
 
 /** A master, its highest slot, and the next one, which stands in while that migrates. */
-export interface Place {
+export interface RosterLocation {
   readonly address: string;
   readonly slot: number;
   readonly spare?: number;
 }
 
 /** The identity on which a process has recovered, and what a roster has last told it there. */
-export interface Standing {
+export interface Recovered {
   readonly identity: string;
   /** `opensIn` is 0 once grants are open. */
   readonly told?: { readonly slot: number; readonly opensIn: number };
@@ -66,7 +66,7 @@ export interface Standing {
 
 interface Visit {
   /** Without it the process only looks, though it does join. */
-  readonly standing?: Standing;
+  readonly recovered?: Recovered;
   /** The roster that the process read last. Its members are written into any other. */
   readonly last?: RosterView;
   /** How many replicas are to have the roster as it is now. */
@@ -112,13 +112,13 @@ export class Rosters {
   ) {}
 
   /** Under a strict policy, it rejects if the replicas do not acknowledge. */
-  checkIn(place: Place, { standing, last, replicas = 0 }: Visit): Promise<RosterView> {
+  checkIn(location: RosterLocation, { recovered, last, replicas = 0 }: Visit): Promise<RosterView> {
     const { strict } = this.settings;
     const sentAt = real.now();
-    const { identity, told } = standing ?? {};
+    const { identity, told } = recovered ?? {};
     // A strict pause outlasts every holder, listed or not.
     const known = last && !strict && sentAt - last.sentAt < LONGEST_MEMORY ? last : undefined;
-    return this.ask(place, async (node, slot) => {
+    return this.ask(location, async (node, slot) => {
       // A roster in another slot knows nothing of the one before it, and neither does one that was evicted or flushed.
       const vouches = told && (told.slot !== slot || (told.opensIn === 0 && !strict));
       // Together, as WAIT covers only what was written through its own socket.
@@ -133,13 +133,13 @@ export class Rosters {
     });
   }
 
-  async leave(place: Place): Promise<void> {
-    await this.ask(place, (node, slot) => this.run(node, slot, 'leave'));
+  async leave(location: RosterLocation): Promise<void> {
+    await this.ask(location, (node, slot) => this.run(node, slot, 'leave'));
   }
 
   /** Tries all that a check-in needs, but for its writes. */
-  async rehearse(place: Place): Promise<void> {
-    await this.ask(place, (node, slot) => this.run(node, slot, 'try'));
+  async dryRun(location: RosterLocation): Promise<void> {
+    await this.ask(location, (node, slot) => this.run(node, slot, 'try'));
   }
 
   /** Some keys of a proxy have not shown where they lead, so there may be shards that the roster does not cover. */
@@ -148,12 +148,12 @@ export class Rosters {
   }
 
   /** Whether the roster is still where the place says, by this connection's own map. */
-  isCurrent({ address, slot }: Place): boolean {
+  isCurrent({ address, slot }: RosterLocation): boolean {
     return this.connection.slotOwners.lastIndexOf(address) === slot;
   }
 
   /** The connection leads to a master that has been replaced. */
-  turnAway({ slot }: Place): void {
+  reconnect({ slot }: RosterLocation): void {
     this.connection.reset(slot);
   }
 
@@ -185,9 +185,12 @@ export class Rosters {
   }
 
   /** Over the socket that the locks use, and straight to the node: a redirection would lead to another master's identity. */
-  private async ask<T>(place: Place, question: (node: Redis, slot: number) => Promise<T>): Promise<T> {
+  private async ask<T>(
+    location: RosterLocation,
+    question: (node: Redis, slot: number) => Promise<T>,
+  ): Promise<T> {
     const { connection, settings } = this;
-    const { address, slot, spare } = place;
+    const { address, slot, spare } = location;
     if (connection.endpoint.servers.size > 1) throw new Unsupported(SEVERAL_SERVERS);
     const node = connection.reaches(address) ? connection.nodeAt(address) : undefined;
     if (!node)
@@ -200,7 +203,7 @@ export class Rosters {
     try {
       return await within(settings.storeTimeout, answer, () => StoreError.timedOut(settings.storeTimeout));
     } catch (error) {
-      const fault = this.faultOf(error, place);
+      const fault = this.faultOf(error, location);
       const silent = error instanceof StoreError && error.outage;
       if (silent || fault.message.includes('READONLY')) connection.reset(slot);
       else if (isRedirection(error) && !connection.clustered) connection.joinCluster();
@@ -209,7 +212,7 @@ export class Rosters {
     }
   }
 
-  private faultOf(error: unknown, { slot, address }: Place): StoreError {
+  private faultOf(error: unknown, { slot, address }: RosterLocation): StoreError {
     const { connection, settings } = this;
     if (!isReply(error)) {
       return connection.faultAt(slot) ?? (error instanceof StoreError ? error : closedFault(address));

@@ -11,12 +11,12 @@ import type { Pauses } from '../store/reachability.js';
 import type { RedisStore } from '../store/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import { seal } from './guarded-scripts.js';
-import { MandateBook, type Mandates } from './mandates.js';
+import { PermitIssuer, type RenewalPermits } from './renewal-permits.js';
 import { PauseLog } from './pause-log.js';
 import { Recovery } from './recovery.js';
 import { Rosters, type RosterSettings, type RosterView } from './roster.js';
-import { Seat, type SeatContext } from './seat.js';
-import { placesOf, successions } from './shards.js';
+import { MasterSession, type SeatContext } from './master-session.js';
+import { rosterLocations, matchSuccessors } from './shards.js';
 
 const SLOWEST_LOOK = 1000;
 // A shutdown waits no longer for Redis to confirm a leave. The request is on its way all the same.
@@ -29,12 +29,12 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
   private readonly batcher: Batcher;
   private readonly connection: Connection;
   private readonly recovery: Recovery;
-  private readonly mandates: MandateBook;
+  private readonly permits: PermitIssuer;
   private readonly pauseLog: PauseLog;
   /** What the batches that were held back last met. */
   private standings = '';
-  private seats: Seat[] = [];
-  private bySlot: (Seat | undefined)[] = [];
+  private sessions: MasterSession[] = [];
+  private bySlot: (MasterSession | undefined)[] = [];
   /** What `bySlot` was made from. */
   private owners: readonly (string | undefined)[] | undefined;
   private nextLapse = Infinity;
@@ -46,22 +46,22 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
     private readonly holds: Holds,
     settings: Omit<RosterSettings, 'prefix'>,
     log: Log,
-    toThread: (mandates: Mandates) => void,
+    toThread: (permits: RenewalPermits) => void,
   ) {
     const batcher = (this.batcher = store.link);
     const connection = (this.connection = batcher.connection);
     this.rosters = new Rosters(connection, { ...settings, prefix: batcher.layout.names.prefix });
     this.recovery = new Recovery(holds, batcher, this.rosters.settings);
-    this.mandates = new MandateBook(this.rosters.settings, toThread);
+    this.permits = new PermitIssuer(this.rosters.settings, toThread);
     this.pauseLog = new PauseLog(log);
     store.guardBy(this);
     store.reach.pauses = this;
-    connection.listen({ onReady: () => this.checkAll(), onMoved: () => this.layOut() });
+    connection.listen({ onReady: () => this.checkAll(), onMoved: () => this.followSlotMap() });
   }
 
   /** Well within the third of a lease for which a deposed master may be used. */
   get lookInterval(): number | undefined {
-    const unprotected = this.seats.length > 0 && this.seats.every(({ obstacle }) => obstacle);
+    const unprotected = this.sessions.length > 0 && this.sessions.every(({ obstacle }) => obstacle);
     // A look also completes a probe that a passing fault has cut short.
     return unprotected && !this.rosters.mayHaveShards
       ? undefined
@@ -69,107 +69,107 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
   }
 
   get pause(): string | undefined {
-    return this.seats.find(({ closed }) => closed)?.pauseError?.message;
+    return this.sessions.find(({ closed }) => closed)?.pauseError?.message;
   }
 
   get obstacle(): string | undefined {
-    return this.seats.find(({ obstacle }) => obstacle)?.obstacle;
+    return this.sessions.find(({ obstacle }) => obstacle)?.obstacle;
   }
 
   outageAt(slot?: number): StoreError | undefined {
-    const seat =
-      slot === undefined ? this.seats.find(({ closed }) => closed?.short === false) : this.bySlot[slot];
-    const error = seat?.checkedIn ? seat.pauseError : undefined;
+    const session =
+      slot === undefined ? this.sessions.find(({ closed }) => closed?.short === false) : this.bySlot[slot];
+    const error = session?.checkedIn ? session.pauseError : undefined;
     return error?.outage ? error : undefined;
   }
 
   admit(slot: number, stage: Stage, redirected: boolean): Admission {
-    this.layOut();
-    this.enforce(real.now());
-    const seat = this.bySlot[slot];
-    if (!seat)
+    this.followSlotMap();
+    this.expireMemberships(real.now());
+    const session = this.bySlot[slot];
+    if (!session)
       return { type: 'wait', error: () => new StoreError('no master has its slot', 'transient', false) };
-    if (seat.obstacle) return UNGUARDED;
-    if (seat.stage < stage) return seat.hindrance(stage);
-    const { term } = seat;
-    const welcome = redirected ? this.seats.filter((other) => other.stage >= stage) : [seat];
+    if (session.obstacle) return UNGUARDED;
+    if (session.stage < stage) return session.hindrance(stage);
+    const { term } = session;
+    const welcome = redirected ? this.sessions.filter((other) => other.stage >= stage) : [session];
     const valid = (): boolean => {
-      this.enforce(real.now());
-      return seat.term === term;
+      this.expireMemberships(real.now());
+      return session.term === term;
     };
-    return { type: 'pass', seal, identities: welcome.map(({ stay }) => stay!.identity).join(' '), valid };
+    return { type: 'pass', seal, identities: welcome.map(({ master }) => master!.identity).join(' '), valid };
   }
 
   onOtherMaster(slot: number, through: Connection): void {
-    this.layOut();
-    const seat = this.bySlot[slot];
+    this.followSlotMap();
+    const session = this.bySlot[slot];
     // Another connection may still lead to a deposed master, and a Cluster's slot may have moved.
-    if (through === this.connection && !through.clustered) seat?.hiddenShards.onOtherMaster();
-    seat?.checkSoon();
+    if (through === this.connection && !through.clustered) session?.hiddenShards.onOtherMaster();
+    session?.checkInSoon();
   }
 
   lossOf(hold: object, time: number): LockLostReason | undefined {
-    this.enforce(time);
+    this.expireMemberships(time);
     return this.recovery.forfeited.get(hold);
   }
 
   async leave(): Promise<void> {
     // Also a seat whose first look is still under way, as that joins.
-    const seats = this.seats.filter(({ obstacle }) => !obstacle);
+    const sessions = this.sessions.filter(({ obstacle }) => !obstacle);
     this.close();
-    const left = Promise.allSettled(seats.map(({ place }) => this.rosters.leave(place)));
+    const left = Promise.allSettled(sessions.map(({ location }) => this.rosters.leave(location)));
     await Promise.race([left, pause(LONGEST_LEAVE)]);
   }
 
   close(): void {
     this.closed = true;
     real.clearTimeout(this.timer);
-    for (const seat of this.seats) seat.close();
+    for (const session of this.sessions) session.close();
   }
 
-  recover(seat: Seat, look: () => Promise<RosterView>): Promise<void> {
-    return this.recovery.run(this.keysOf(seat), seat.stay!, look);
+  recover(session: MasterSession, look: () => Promise<RosterView>): Promise<void> {
+    return this.recovery.run(this.keysOf(session), session.master!, look);
   }
 
-  onLapse(seat: Seat): void {
-    this.recovery.onLapse(this.keysOf(seat));
+  onLapse(session: MasterSession): void {
+    this.recovery.onLapse(this.keysOf(session));
   }
 
-  onOpenedEarly(seat: Seat): void {
-    this.recovery.onOpenedEarly(this.keysOf(seat));
+  onOpenedEarly(session: MasterSession): void {
+    this.recovery.onOpenedEarly(this.keysOf(session));
   }
 
-  verify(seat: Seat): void {
-    this.holds.doubt(this.keysOf(seat));
+  verify(session: MasterSession): void {
+    this.holds.doubt(this.keysOf(session));
   }
 
-  onAnswered({ place }: Seat): void {
-    this.batcher.onAnswered(place.slot, false);
+  onAnswered({ location }: MasterSession): void {
+    this.batcher.onAnswered(location.slot, false);
     // A check-in that comes after the lapse must not hide it.
-    this.enforce(real.now());
+    this.expireMemberships(real.now());
   }
 
   onChange(): void {
-    const { seats } = this;
+    const { sessions } = this;
     const time = real.now();
-    this.mandates.update(seats);
-    this.nextLapse = Math.min(...seats.map(({ lapsesAt }) => lapsesAt));
+    this.permits.update(sessions);
+    this.nextLapse = Math.min(...sessions.map(({ lapsesAt }) => lapsesAt));
     real.clearTimeout(this.timer);
     if (this.closed) return;
-    const settling = seats
-      .flatMap(({ stay }) => (stay ? [stay.settledAt, stay.doubtedUntil] : []))
+    const settling = sessions
+      .flatMap(({ master }) => (master ? [master.settledAt, master.doubtedUntil] : []))
       .filter((at) => at > time);
     this.timer = after(Math.min(this.nextLapse, ...settling) - time, () => {
-      this.enforce(real.now());
+      this.expireMemberships(real.now());
       this.onChange();
     });
-    const standings = seats
-      .map((seat) => [
-        seat.place.slot,
-        seat.stage,
-        seat.hindrance(OPEN).type,
-        seat.closed?.short,
-        seat.obstacle,
+    const standings = sessions
+      .map((session) => [
+        session.location.slot,
+        session.stage,
+        session.hindrance(OPEN).type,
+        session.closed?.short,
+        session.obstacle,
       ])
       .join();
     // Not in the midst of a lapse, or of a batch's own sending.
@@ -180,43 +180,45 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
   private onNewStandings(): void {
     this.store.guardBy(this);
     this.store.wake();
-    for (const seat of this.seats) this.pauseLog.note(seat);
+    for (const session of this.sessions) this.pauseLog.note(session);
   }
 
-  private enforce(time: number): void {
+  private expireMemberships(time: number): void {
     if (time < this.nextLapse) return;
     // The thread may have kept them.
     this.onChange();
-    for (const seat of this.seats) if (time >= seat.lapsesAt) seat.lapse();
+    for (const session of this.sessions) if (time >= session.lapsesAt) session.lapse();
   }
 
-  private keysOf(seat: Seat): (key: string) => boolean {
+  private keysOf(session: MasterSession): (key: string) => boolean {
     const { prefix } = this.rosters.settings;
     // A slot without a master has no seat that could vouch for its holds.
-    return (key) => (this.bySlot[this.connection.slotOf(prefix + key)] ?? seat) === seat;
+    return (key) => (this.bySlot[this.connection.slotOf(prefix + key)] ?? session) === session;
   }
 
   private checkAll(): void {
-    this.layOut();
-    for (const seat of this.seats) {
-      seat.hiddenShards.reset();
-      seat.checkSoon();
+    this.followSlotMap();
+    for (const session of this.sessions) {
+      session.hiddenShards.reset();
+      session.checkInSoon();
     }
   }
 
-  private layOut(): void {
+  private followSlotMap(): void {
     const { slotOwners: owners, ready } = this.connection;
     if (owners === this.owners || !ready || this.closed) return;
     this.owners = owners;
-    const seats = successions(owners, this.bySlot);
-    const places = placesOf(owners);
-    const fresh = places.filter(({ address }) => !seats.has(address)).map((place) => new Seat(this, place));
-    for (const seat of fresh) seats.set(seat.place.address, seat);
-    for (const seat of this.seats) if (![...seats.values()].includes(seat)) seat.close();
-    this.seats = [...seats.values()];
-    this.bySlot = owners.map((address) => seats.get(address));
-    for (const place of places) seats.get(place.address)!.moveTo(place);
-    for (const seat of fresh) seat.checkSoon();
+    const sessions = matchSuccessors(owners, this.bySlot);
+    const locations = rosterLocations(owners);
+    const fresh = locations
+      .filter(({ address }) => !sessions.has(address))
+      .map((location) => new MasterSession(this, location));
+    for (const session of fresh) sessions.set(session.location.address, session);
+    for (const session of this.sessions) if (![...sessions.values()].includes(session)) session.close();
+    this.sessions = [...sessions.values()];
+    this.bySlot = owners.map((address) => sessions.get(address));
+    for (const location of locations) sessions.get(location.address)!.moveTo(location);
+    for (const session of fresh) session.checkInSoon();
     // The slots of a batch that was held back may have another seat now.
     this.standings = '';
     this.onChange();

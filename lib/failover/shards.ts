@@ -1,18 +1,18 @@
-import type { Place } from './roster.js';
+import type { RosterLocation } from './roster.js';
 
 type Owners = readonly (string | undefined)[];
 
 /** The masters among the `owners` of all slots. */
-export function placesOf(owners: Owners): Place[] {
-  const places = new Map<string, { address: string; slot: number; spare?: number }>();
+export function rosterLocations(owners: Owners): RosterLocation[] {
+  const locations = new Map<string, { address: string; slot: number; spare?: number }>();
   owners.forEach((address, slot) => {
-    if (address !== undefined) places.set(address, { address, slot, spare: places.get(address)?.slot });
+    if (address !== undefined) locations.set(address, { address, slot, spare: locations.get(address)?.slot });
   });
-  return [...places.values()];
+  return [...locations.values()];
 }
 
 /** For each master, what stood for it `before`: that of its address, or else of a deposed master whose slots it has. */
-export function successions<T extends { readonly place: Place }>(
+export function matchSuccessors<T extends { readonly location: RosterLocation }>(
   owners: Owners,
   before: readonly (T | undefined)[],
 ): Map<string | undefined, T> {
@@ -20,7 +20,7 @@ export function successions<T extends { readonly place: Place }>(
   const formers = new Map<string | undefined, T>();
   const deposed = new Set<T | undefined>();
   for (const former of new Set(before)) {
-    if (former && masters.has(former.place.address)) formers.set(former.place.address, former);
+    if (former && masters.has(former.location.address)) formers.set(former.location.address, former);
     else if (former) deposed.add(former);
   }
   owners.forEach((address, slot) => {

@@ -5,7 +5,7 @@ import { Acquisition } from './waiting/acquisition.js';
 import type { WaitQueues } from './waiting/wait-queues.js';
 import { claimsWith, ListAttempt, type ListTaker } from './waiting/list-attempt.js';
 import type { Wait } from './waiting/wait.js';
-import type { Renewal } from '../watchdog/cover.js';
+import type { Renewal } from '../watchdog/thread-lease.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { type Calls, failAll, isAborted, type PendingCall, reasonOf } from './calls.js';
 import { currentFrame, findFrame, type Frame } from './context.js';

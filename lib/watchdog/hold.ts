@@ -3,7 +3,7 @@ import { type LockMode, RULES } from '../common/mode.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
 import type { Attempt, Claim, Depth, LockStore, Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
-import type { Cover, Renewal } from './cover.js';
+import type { ThreadLease, Renewal } from './thread-lease.js';
 import { Lease, type Watchdog } from './lease.js';
 
 /** What one call asks of a hold. */
@@ -19,7 +19,7 @@ export interface Terms extends Partial<Renewal> {
 export interface HoldContext extends Watchdog {
   readonly store: LockStore;
   readonly settings: Renewal;
-  readonly backgroundRenewer: { cover(claim: Claim): Cover };
+  readonly backgroundRenewer: { cover(claim: Claim): ThreadLease };
   /** Its last entry has closed. `done` is called once the store has answered, or failed to. */
   release(hold: Hold, done: () => void): void;
   onLoss(hold: Hold, isNews: boolean): void;
@@ -205,9 +205,9 @@ export class Hold extends Lease<HoldContext> {
   }
 
   private release(done: () => void): void {
-    if (this.cover && this.keepUntil !== undefined) {
+    if (this.threadLease && this.keepUntil !== undefined) {
       this.updatesUnderWay++;
-      this.cover.afterRenewal(() => this.onUpdateOver());
+      this.threadLease.afterRenewal(() => this.onUpdateOver());
     }
     if (this.updatesUnderWay === 0) return this.context.release(this, done);
     const send = (): void =>
@@ -225,9 +225,9 @@ export class Hold extends Lease<HoldContext> {
     if (RULES[terms.mode].writes) this.writes += by;
     else this.reads += by;
     if (terms.leaseTime === undefined) this.countRenewer(terms, by);
-    if (!this.cover && !this.ended && this.maxBlockTime > 0)
-      this.cover = this.context.backgroundRenewer.cover(this.claim);
-    this.instructCover();
+    if (!this.threadLease && !this.ended && this.maxBlockTime > 0)
+      this.threadLease = this.context.backgroundRenewer.cover(this.claim);
+    this.updateThreadLease();
     this.plan();
   }
 

@@ -3,7 +3,7 @@ import { type Scheduler, type Timed, Timer } from '../common/timer.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
 import type { Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
-import type { Cover, Expiry } from './cover.js';
+import type { ThreadLease, Expiry } from './thread-lease.js';
 import type { Membership } from './membership.js';
 
 export interface Watchdog {
@@ -53,9 +53,9 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   /** How often the store may have lost the hold or its expiry, and has not confirmed them since. */
   private doubts = 0;
   /** Set only by `maxBlockTime`, so that other holds stay small. */
-  declare protected cover?: Cover;
+  declare protected threadLease?: ThreadLease;
   /** The longest lease that the cover was ever allowed to ask for. */
-  declare private longestCovered?: number;
+  declare private longestThreadLease?: number;
   /** Set only by a request that may have run unanswered: how far that has taken the expiry. */
   declare private unconfirmedExpiry?: number;
 
@@ -97,9 +97,9 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   get leased(): boolean {
     // The clock first, or the news might be older than the time against which it is held.
     const time = this.context.wheel.now();
-    const news = this.ended ? undefined : this.cover?.news();
-    if (news && news !== 'removed') this.adopt(news);
-    if (news === 'removed' || news?.evicted) this.onMissing();
+    const result = this.ended ? undefined : this.threadLease?.takeResult();
+    if (result && result !== 'removed') this.adopt(result);
+    if (result === 'removed' || result?.evicted) this.onMissing();
     if (!this.ended && time >= this.deadline) this.onDeadline(time);
     const loss = this.ended ? undefined : this.context.membership?.lossOf(this, time);
     if (loss) this.lose(loss);
@@ -113,7 +113,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
 
   /** The expiry, or as far as a renewal that its cover has sent already may yet take it. */
   get furthestExpiry(): number {
-    const reach = this.context.wheel.now() + (this.longestCovered ?? -Infinity);
+    const reach = this.context.wheel.now() + (this.longestThreadLease ?? -Infinity);
     return Math.max(this.expiresAt, Math.min(reach, this.limit + 1));
   }
 
@@ -199,15 +199,15 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     );
   }
 
-  protected instructCover(): void {
-    if (!this.cover || this.ended) return;
+  protected updateThreadLease(): void {
+    if (!this.threadLease || this.ended) return;
     const { expiresAt, deadline, limit, watchdogTimeout, maxBlockTime } = this;
-    this.longestCovered = Math.max(this.longestCovered ?? 0, watchdogTimeout);
-    this.cover.instruct({ expiresAt, deadline, limit, watchdogTimeout, maxBlockTime });
+    this.longestThreadLease = Math.max(this.longestThreadLease ?? 0, watchdogTimeout);
+    this.threadLease.update({ expiresAt, deadline, limit, watchdogTimeout, maxBlockTime });
   }
 
   protected end(): void {
-    this.cover?.end();
+    this.threadLease?.end();
     if (!this.ended) this.state = 'released';
     this.context.wheel.cancel(this.#timer);
   }
@@ -239,7 +239,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   private confirm(sentAt: number, lease: number): void {
     this.longestLease = Math.max(this.longestLease, lease);
     this.adopt({ expiresAt: sentAt + lease, deadline: deadlineOf(sentAt, lease) });
-    this.instructCover();
+    this.updateThreadLease();
   }
 
   private adopt({ expiresAt, deadline }: Expiry): void {

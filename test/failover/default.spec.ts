@@ -28,7 +28,7 @@ async function startPair(server, master = server, settings = {}) {
   const proxy = await stopAfterTest(startProxy(server));
   const holder = await startDefault(proxy.url, [master], { instanceName: 'the holder', ...settings });
   const rival = await startDefault(server.url, [master], settings);
-  await until(() => (rival.locks.engine.holds.membership as any).seats[0].last.members.length === 1);
+  await until(() => (rival.locks.engine.holds.membership as any).sessions[0].last.members.length === 1);
   return { proxy, holder: holder.locks, holderApp: holder.app, rival: rival.locks, logs: rival.logs };
 }
 

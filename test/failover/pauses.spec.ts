@@ -166,14 +166,14 @@ describeWithBinary('a new identity', () => {
   it('is no outage while locks are still being taken again, so nothing is bypassed', async () => {
     const { server, holder, proxy } = await startOnServer({ safeFailover: '10m', storeTimeout: 1000 });
     await holder.acquire('held', { leaseTime: '10m' });
-    const [seat] = (holder.engine.holds.membership as any).seats;
+    const [session] = (holder.engine.holds.membership as any).sessions;
     proxy.refuse();
     await server.restart();
-    seat.checkSoon();
-    await until(() => seat.fault?.outage);
+    session.checkInSoon();
+    await until(() => session.fault?.outage);
     proxy.restore();
     await proxy.holdNextRequest((request) => request.includes('lock:held') && request.includes('exclusive'));
-    expect(seat.hindrance(OPEN).error()).toMatchObject({
+    expect(session.hindrance(OPEN).error()).toMatchObject({
       outage: false,
       message: expect.stringContaining('paused'),
     });
@@ -199,7 +199,7 @@ describeWithBinary('a new identity', () => {
     await sleep(2000);
     proxy.silence();
     const guard = holder.engine.holds.membership as any;
-    guard.seats[0].stay.settledAt = 0;
+    guard.sessions[0].master.settledAt = 0;
     guard.onChange();
     expect((await extending).message).toContain('paused');
     expect(holder.engine.store.reach.outageAt('a')).toBeUndefined();

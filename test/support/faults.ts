@@ -53,7 +53,9 @@ export async function startConnected(options: DistributedLockModuleOptions) {
 /** Until then, grants wait for a check-in, and may not reach Redis in the order of their calls. */
 export function untilJoined({ engine }: LockService) {
   const hasJoined = ({ checkedIn, fault }) => checkedIn || fault;
-  return until(() => (engine.holds.membership as any)?.seats.every(hasJoined) ?? true, { timeout: 20_000 });
+  return until(() => (engine.holds.membership as any)?.sessions.every(hasJoined) ?? true, {
+    timeout: 20_000,
+  });
 }
 
 export function untilAvailable(locks: LockService) {

@@ -1,7 +1,7 @@
 import { closeEntries, HoldEntry } from '../hold-entry.js';
 import type { CallOptions } from '../options.js';
 import { RULES } from '../../common/mode.js';
-import type { Renewal } from '../../watchdog/cover.js';
+import type { Renewal } from '../../watchdog/thread-lease.js';
 
 /** A scope's share in one hold. It asks of the hold what the scope's calls have asked, with an entry for each need. */
 export class KeptHold {

@@ -1,7 +1,7 @@
 import { timerFor } from '../../common/timer.js';
 import type { Engine } from '../../engine.js';
 import type { HeldLock } from '../../lock/held-lock.js';
-import type { Renewal } from '../../watchdog/cover.js';
+import type { Renewal } from '../../watchdog/thread-lease.js';
 import { type Leader, SHORTEST_PAUSE } from './leader.js';
 import { Term } from './term.js';
 

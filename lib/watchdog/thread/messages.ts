@@ -1,5 +1,5 @@
 import type { SharedClock } from '../../common/elapsed-time.js';
-import type { Mandates } from '../../failover/mandates.js';
+import type { RenewalPermits } from '../../failover/renewal-permits.js';
 import type { Secrets } from '../../store/connection/login.js';
 import type { RedisStoreSettings } from '../../store/redis-store.js';
 import type { Fault } from '../../store/store-error.js';
@@ -15,7 +15,7 @@ export interface Setup {
   readonly pace: number;
   readonly pages: readonly SharedArrayBuffer[];
   /** Only under `safeFailover`. */
-  readonly mandates: Mandates | undefined;
+  readonly permits: RenewalPermits | undefined;
 }
 
 export type ToWorker =
@@ -23,7 +23,7 @@ export type ToWorker =
   | { readonly type: 'pace'; readonly pace: number }
   /** This hold has too little time left to wait until a block is noticed. */
   | { readonly type: 'urgent'; readonly slot: number }
-  | { readonly type: 'mandates'; readonly mandates: Mandates }
+  | { readonly type: 'permits'; readonly permits: RenewalPermits }
   | { readonly type: 'secrets'; readonly secrets: Secrets };
 
 export type FromWorker =

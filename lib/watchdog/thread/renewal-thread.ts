@@ -7,14 +7,14 @@ import { outsideCalls } from '../../common/user-callbacks.js';
 import type { Log } from '../../common/logger.js';
 import { concealFields } from '../../common/printed.js';
 import type { Scheduler } from '../../common/timer.js';
-import type { Mandates } from '../../failover/mandates.js';
+import type { RenewalPermits } from '../../failover/renewal-permits.js';
 import type { Claim } from '../../store/lock-store.js';
 import { after } from '../../store/connection/delay.js';
 import type { RedisStore, RedisStoreSettings } from '../../store/redis-store.js';
 import { StoreError } from '../../store/store-error.js';
 import type { Caller } from '../../lock/waiting/wait.js';
-import type { Cover, Renewal } from '../cover.js';
-import { type Courier, Covers } from './covers.js';
+import type { ThreadLease, Renewal } from '../thread-lease.js';
+import { type Courier, SharedLeases } from './shared-leases.js';
 import { folder } from './location.js';
 import type { FromWorker, Setup, ToWorker } from './messages.js';
 import { toPlain } from './plain-client.js';
@@ -31,10 +31,10 @@ const BUNDLE_HINT = 'A bundle has to leave nestjs-distributed-lock out, as an ex
 export class RenewalThread implements BackgroundRenewer, Courier, Startable {
   readonly waits = new Set<ThreadWait>();
   fault: StoreError | undefined;
-  private readonly covers = new Covers(this);
+  private readonly leases = new SharedLeases(this);
   private worker: Worker | undefined;
   private state: 'stopped' | 'starting' | 'connecting' | 'ready' | 'closed' = 'stopped';
-  private mandates: Mandates | undefined;
+  private permits: RenewalPermits | undefined;
   private nextStart = -Infinity;
 
   constructor(
@@ -58,20 +58,20 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
     return new ThreadWait(caller, key, this.wheel, this, onReady);
   }
 
-  cover(claim: Claim): Cover {
-    return this.covers.add(claim);
+  cover(claim: Claim): ThreadLease {
+    return this.leases.add(claim);
   }
 
-  authorize(mandates: Mandates): void {
-    this.mandates = mandates;
-    this.post({ type: 'mandates', mandates });
+  authorize(permits: RenewalPermits): void {
+    this.permits = permits;
+    this.post({ type: 'permits', permits });
   }
 
   async close(): Promise<void> {
     const { state, worker } = this;
     if (state === 'closed') return;
     this.state = 'closed';
-    this.covers.pulse.stop();
+    this.leases.heartbeat.stop();
     // Node leaks the files that a thread is loading when it is terminated, so this one ends once it has started.
     if (state === 'starting') worker?.once('message', () => void worker.terminate()).unref();
     else await worker?.terminate();
@@ -93,17 +93,17 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
   }
 
   private setup(): Setup {
-    const { store, covers } = this;
+    const { store, leases } = this;
     const { keyPrefix, storeTimeout, fencingRetention, replicas, batchAcrossKeys } = this.settings;
     return {
       client: toPlain(store.template),
       settings: { keyPrefix, storeTimeout, fencingRetention, replicas, batchAcrossKeys },
       secrets: store.login.latest,
       clock: elapsed.share(),
-      turnedAt: covers.pulse.turnedAt,
-      pace: covers.pulse.pace,
-      pages: covers.pages,
-      mandates: this.mandates,
+      turnedAt: leases.heartbeat.turnedAt,
+      pace: leases.heartbeat.pace,
+      pages: leases.pages,
+      permits: this.permits,
     };
   }
 
@@ -128,7 +128,7 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
 
   private onMessage(message: FromWorker): void {
     if (this.state === 'closed') return;
-    if (message.type === 'vacated') this.covers.onVacated(message.slot);
+    if (message.type === 'vacated') this.leases.onVacated(message.slot);
     else if (message.type === 'needs-secrets') this.fetchSecrets();
     else if (message.type === 'started') this.state = 'connecting';
     else if (message.type === 'connected') this.onConnected();
@@ -153,7 +153,7 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
 
   private onFault(fault: StoreError): void {
     // Calls that wait are told why. Those that hold a lock already are not.
-    if (!this.fault && this.covers.covering)
+    if (!this.fault && this.leases.inUse)
       this.log.warn(`A blocked event loop can lose its locks, as ${fault.message}`);
     this.fault = fault;
     for (const wait of [...this.waits]) wait.onFault();
@@ -171,7 +171,7 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
     const { state } = this;
     this.worker = undefined;
     if (state !== 'closed') this.state = 'stopped';
-    this.covers.onWorkerGone();
+    this.leases.onWorkerGone();
     if (state === 'closed') return;
     if (state === 'starting') return this.onCannotStart(error);
     this.log.error(`The thread for maxBlockTime has died, and a new one is started: ${messageOf(error)}`);

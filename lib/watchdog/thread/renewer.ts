@@ -2,7 +2,7 @@ import { real } from '../../common/clock.js';
 import { errorOf, type UpdateAnswer } from '../../store/answers.js';
 import type { Holder } from '../../store/lock-store.js';
 import type { RedisStore } from '../../store/redis-store.js';
-import { reachOf } from '../cover.js';
+import { latestThreadExpiry } from '../thread-lease.js';
 import { deadlineOf, retryDelayOf } from '../lease.js';
 import type { Setup } from './messages.js';
 import { loadTime } from '../../common/shared-time.js';
@@ -33,7 +33,7 @@ export class Renewer implements Holder {
   }
 
   /** The main thread stands still now, and has holds to keep. */
-  get standingIn(): boolean {
+  get mainIsBlocked(): boolean {
     return this.now() - this.turnedAt > this.pace * MISSED_BEATS;
   }
 
@@ -53,7 +53,7 @@ export class Renewer implements Holder {
 
   renewIfDue(id: number): void {
     const slot = this.slots[id]!;
-    if (!slot.covered || this.leaseDue(slot, this.now()) === 0) return;
+    if (!slot.renewable || this.leaseDue(slot, this.now()) === 0) return;
     // A renewal that waited for the connection could go out after the hold's end, or reach past its limit.
     const connection = this.store.renewalConnection;
     if (!connection.ready) return connection.open();
@@ -79,17 +79,17 @@ export class Renewer implements Holder {
   }
 
   private look(): void {
-    if (this.standingIn) for (const { id } of this.slots) this.renewIfDue(id);
+    if (this.mainIsBlocked) for (const { id } of this.slots) this.renewIfDue(id);
   }
 
   /** 0 if no renewal is due, or allowed. */
   private leaseDue(slot: Slot, time: number): number {
-    const { orders } = slot;
+    const { terms } = slot;
     const { turnedAt, doubtedAt } = this;
-    const { maxBlockTime, watchdogTimeout, deadline, expiresAt } = orders;
+    const { maxBlockTime, watchdogTimeout, deadline, expiresAt } = terms;
     if (maxBlockTime === 0 || time - turnedAt >= maxBlockTime || time >= deadline || time < slot.retryAt)
       return 0;
-    const reach = reachOf(orders, turnedAt);
+    const reach = latestThreadExpiry(terms, turnedAt);
     const lease = Math.min(watchdogTimeout, Math.ceil(reach - time));
     // A new master has to be given the expiry that the holder believes in.
     if (doubtedAt > Math.max(turnedAt, slot.renewedAt)) return Math.max(lease, Math.floor(expiresAt - time));
@@ -97,7 +97,7 @@ export class Renewer implements Holder {
   }
 
   private record(slot: Slot, answer: UpdateAnswer, sentAt: number, lease: number): void {
-    const { deadline, watchdogTimeout } = slot.orders;
+    const { deadline, watchdogTimeout } = slot.terms;
     const time = this.now();
     // The hold has been without cover, so it is lost whether or not anyone has looked.
     if (time >= deadline) return;

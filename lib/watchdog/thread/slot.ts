@@ -1,15 +1,15 @@
 import type { Claim } from '../../store/lock-store.js';
-import type { Expiry, Orders } from '../cover.js';
+import type { Expiry, RenewalTerms } from '../thread-lease.js';
 import { loadTime, storeTime } from '../../common/shared-time.js';
 
 export const SLOTS_PER_PAGE = 256;
 
 // Only the main thread leaves FREE, and only the worker enters RENEWING or leaves ABANDONED.
-const [FREE, COVERED, RENEWING, ABANDONED] = [0, 1, 2, 3];
-const [NO_NEWS, CONFIRMED, REMOVED] = [0, 1, 2];
+const [FREE, IN_USE, RENEWING, ABANDONED] = [0, 1, 2, 3];
+const [NO_RESULT, CONFIRMED, REMOVED] = [0, 1, 2];
 
 // A slot has these words, then these times, then the claim as JSON.
-const [STATE, NEWS, CLAIM_BYTES, EVICTED] = [0, 1, 2, 3];
+const [STATE, RESULT, CLAIM_BYTES, EVICTED] = [0, 1, 2, 3];
 const [EXPIRES_AT, DEADLINE, LIMIT, WATCHDOG_TIMEOUT, MAX_BLOCK_TIME] = [2, 3, 4, 5, 6];
 // The worker writes these.
 const [RENEWED_AT, RENEWED_UNTIL, RENEWED_DEADLINE, RETRY_AT] = [7, 8, 9, 10];
@@ -57,10 +57,10 @@ export class Slot {
     const { start, page } = this;
     page.bytes.fill(0, start + 4, start + HEADER_BYTES);
     page.words[this.word(CLAIM_BYTES)] = page.bytes.write(claim, start + HEADER_BYTES);
-    Atomics.store(page.words, this.word(STATE), COVERED);
+    Atomics.store(page.words, this.word(STATE), IN_USE);
   }
 
-  instruct({ expiresAt, deadline, limit, watchdogTimeout, maxBlockTime }: Orders): void {
+  update({ expiresAt, deadline, limit, watchdogTimeout, maxBlockTime }: RenewalTerms): void {
     this.setTime(LIMIT, limit);
     this.setTime(WATCHDOG_TIMEOUT, watchdogTimeout);
     this.setTime(EXPIRES_AT, expiresAt);
@@ -68,46 +68,46 @@ export class Slot {
     this.setTime(MAX_BLOCK_TIME, maxBlockTime);
   }
 
-  takeNews(): Expiry | undefined {
-    const news = Atomics.exchange(this.page.words, this.word(NEWS), NO_NEWS);
-    if (news === NO_NEWS) return undefined;
+  takeResult(): Expiry | undefined {
+    const result = Atomics.exchange(this.page.words, this.word(RESULT), NO_RESULT);
+    if (result === NO_RESULT) return undefined;
     // The worker writes the deadline last, so this one never belongs to a later renewal than the expiry.
     const deadline = this.time(RENEWED_DEADLINE);
     // A lock that is missing may yet be written again, and is then covered as before.
-    const evicted = news === REMOVED || Atomics.load(this.page.words, this.word(EVICTED)) === 1;
+    const evicted = result === REMOVED || Atomics.load(this.page.words, this.word(EVICTED)) === 1;
     return { deadline, expiresAt: this.time(RENEWED_UNTIL), evicted };
   }
 
   /** False if a renewal is under way. Then the slot is free only once the worker says so. */
   vacate(): boolean {
-    while (this.swap(STATE, COVERED, FREE) !== COVERED)
+    while (this.swap(STATE, IN_USE, FREE) !== IN_USE)
       if (this.swap(STATE, RENEWING, ABANDONED) === RENEWING) return false;
     return true;
   }
 
   /** The worker has died, perhaps in the midst of a renewal. */
   reclaim(): void {
-    this.swap(STATE, RENEWING, COVERED);
+    this.swap(STATE, RENEWING, IN_USE);
     this.swap(STATE, ABANDONED, FREE);
   }
 
   // The worker's side.
 
-  get covered(): boolean {
+  get renewable(): boolean {
     const { words } = this.page;
     return (
-      Atomics.load(words, this.word(STATE)) === COVERED && Atomics.load(words, this.word(NEWS)) !== REMOVED
+      Atomics.load(words, this.word(STATE)) === IN_USE && Atomics.load(words, this.word(RESULT)) !== REMOVED
     );
   }
 
   /** Until `leave`, the slot passes to no other hold. */
   enter(): boolean {
-    return this.swap(STATE, COVERED, RENEWING) === COVERED;
+    return this.swap(STATE, IN_USE, RENEWING) === IN_USE;
   }
 
   /** False if the hold has ended meanwhile, and the main thread waits to hear of the slot. */
   leave(): boolean {
-    if (this.swap(STATE, RENEWING, COVERED) === RENEWING) return true;
+    if (this.swap(STATE, RENEWING, IN_USE) === RENEWING) return true;
     Atomics.store(this.page.words, this.word(STATE), FREE);
     return false;
   }
@@ -119,7 +119,7 @@ export class Slot {
   }
 
   /** With what the worker has added to the lease. */
-  get orders(): Orders {
+  get terms(): RenewalTerms {
     return {
       maxBlockTime: this.time(MAX_BLOCK_TIME),
       deadline: Math.max(this.time(DEADLINE), this.time(RENEWED_DEADLINE)),
@@ -145,7 +145,7 @@ export class Slot {
     this.setTime(RENEWED_AT, sentAt);
     this.setTime(RENEWED_UNTIL, Math.max(expiresAt, this.time(RENEWED_UNTIL)));
     this.setTime(RENEWED_DEADLINE, Math.max(deadline, this.time(RENEWED_DEADLINE)));
-    this.swap(NEWS, NO_NEWS, CONFIRMED);
+    this.swap(RESULT, NO_RESULT, CONFIRMED);
   }
 
   /** Before `confirm`, whose news carries it. */
@@ -154,7 +154,7 @@ export class Slot {
   }
 
   reportRemoved(): void {
-    Atomics.store(this.page.words, this.word(NEWS), REMOVED);
+    Atomics.store(this.page.words, this.word(RESULT), REMOVED);
   }
 
   private word(field: number): number {

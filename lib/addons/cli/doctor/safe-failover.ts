@@ -2,7 +2,7 @@ import { messageOf } from '../../../common/errors.js';
 import type { Engine } from '../../../engine.js';
 import { policyFor } from '../../../failover/policy.js';
 import { Rosters, Unsupported, WITHOUT_PROTECTION } from '../../../failover/roster.js';
-import { placesOf } from '../../../failover/shards.js';
+import { rosterLocations } from '../../../failover/shards.js';
 import { type Finding, ok, warn } from './finding.js';
 import { linkOf } from './site.js';
 
@@ -18,9 +18,9 @@ export async function safeFailover(engine: Engine, earlier: readonly Finding[]):
     label: '',
     storeTimeout: timeout,
   });
-  const places = placesOf(connection.slotOwners);
+  const locations = rosterLocations(connection.slotOwners);
   try {
-    await Promise.all(places.map((place) => rosters.rehearse(place)));
+    await Promise.all(locations.map((location) => rosters.dryRun(location)));
   } catch (error) {
     return warn(
       error instanceof Unsupported
@@ -29,7 +29,7 @@ export async function safeFailover(engine: Engine, earlier: readonly Finding[]):
     );
   }
   // The rehearsal passes where writes are refused.
-  return places.length === 0 || earlier.some(({ status }) => status === 'fail')
+  return locations.length === 0 || earlier.some(({ status }) => status === 'fail')
     ? warn('unknown until the failed checks pass')
     : ok('one holder through a failover or restart, unless it is set to false');
 }

@@ -2,7 +2,12 @@ import type { BackgroundRenewer } from '../../../watchdog/background-renewer.js'
 import { fakeable } from '../../../common/clock.js';
 import type { Claim } from '../../../store/lock-store.js';
 import type { MemoryStore } from './memory-store.js';
-import { type Cover, type Expiry, type Orders, reachOf } from '../../../watchdog/cover.js';
+import {
+  type ThreadLease,
+  type Expiry,
+  type RenewalTerms,
+  latestThreadExpiry,
+} from '../../../watchdog/thread-lease.js';
 import { deadlineOf } from '../../../watchdog/lease.js';
 
 /**
@@ -10,7 +15,7 @@ import { deadlineOf } from '../../../watchdog/lease.js';
  * the missed renewals before anyone looks at the key.
  */
 export class MemoryRenewer implements BackgroundRenewer {
-  private readonly byKey = new Map<string, Set<MemoryCover>>();
+  private readonly byKey = new Map<string, Set<MemoryLease>>();
 
   constructor(private readonly store: MemoryStore) {
     store.beforeChange = (key) => this.byKey.get(key)?.forEach((cover) => cover.catchUp());
@@ -18,20 +23,20 @@ export class MemoryRenewer implements BackgroundRenewer {
 
   waitFor(): undefined {}
 
-  cover(claim: Claim): Cover {
-    const covers = this.byKey.get(claim.key) ?? new Set();
-    const cover: MemoryCover = new MemoryCover(this.store, claim, () => {
-      if (covers.delete(cover) && covers.size === 0) this.byKey.delete(claim.key);
+  cover(claim: Claim): ThreadLease {
+    const leases = this.byKey.get(claim.key) ?? new Set();
+    const cover: MemoryLease = new MemoryLease(this.store, claim, () => {
+      if (leases.delete(cover) && leases.size === 0) this.byKey.delete(claim.key);
     });
-    this.byKey.set(claim.key, covers.add(cover));
+    this.byKey.set(claim.key, leases.add(cover));
     return cover;
   }
 
   close(): void {}
 }
 
-class MemoryCover implements Cover {
-  private orders: Orders | undefined;
+class MemoryLease implements ThreadLease {
+  private terms: RenewalTerms | undefined;
   /** The hold's own renewal is due by then, and only a block keeps it from coming. */
   private dueAt = Infinity;
   private latest: Expiry | 'removed' | undefined;
@@ -42,12 +47,12 @@ class MemoryCover implements Cover {
     readonly end: () => void,
   ) {}
 
-  instruct(orders: Orders): void {
-    this.orders = orders;
-    this.dueAt = orders.maxBlockTime > 0 ? fakeable.now() + orders.watchdogTimeout / 3 : Infinity;
+  update(terms: RenewalTerms): void {
+    this.terms = terms;
+    this.dueAt = terms.maxBlockTime > 0 ? fakeable.now() + terms.watchdogTimeout / 3 : Infinity;
   }
 
-  news(): Expiry | 'removed' | undefined {
+  takeResult(): Expiry | 'removed' | undefined {
     this.catchUp();
     const { latest } = this;
     this.latest = undefined;
@@ -59,12 +64,12 @@ class MemoryCover implements Cover {
   }
 
   catchUp(): void {
-    const { orders, dueAt, store, claim } = this;
+    const { terms, dueAt, store, claim } = this;
     const time = fakeable.now();
-    if (!orders || !store.available || time < dueAt + orders.watchdogTimeout / 3) return;
-    const expiresAt = Math.min(time + orders.watchdogTimeout, reachOf(orders, dueAt));
-    const lease = Math.min(orders.watchdogTimeout, expiresAt - dueAt);
-    if (expiresAt <= orders.expiresAt) return;
+    if (!terms || !store.available || time < dueAt + terms.watchdogTimeout / 3) return;
+    const expiresAt = Math.min(time + terms.watchdogTimeout, latestThreadExpiry(terms, dueAt));
+    const lease = Math.min(terms.watchdogTimeout, expiresAt - dueAt);
+    if (expiresAt <= terms.expiresAt) return;
     const held = expiresAt <= time || store.prolongUnseen(claim, expiresAt - time);
     this.latest = held ? { expiresAt, deadline: deadlineOf(expiresAt - lease, lease) } : 'removed';
   }

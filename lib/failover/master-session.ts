@@ -4,12 +4,12 @@ import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf } from '../watchdog/lease.js';
 import { HiddenShards } from './hidden-shards.js';
-import { type Closed, pauseError } from './pause.js';
+import { type PauseState, pauseError } from './pause.js';
 import {
-  type Place,
+  type RosterLocation,
   type Rosters,
   type RosterView,
-  type Standing,
+  type Recovered,
   SEVERAL_SERVERS,
   Unsupported,
 } from './roster.js';
@@ -19,18 +19,18 @@ export interface SeatContext {
   readonly rosters: Rosters;
   /** The latest term of any seat. */
   era: number;
-  recover(seat: Seat, look: () => Promise<RosterView>): Promise<void>;
-  onLapse(seat: Seat): void;
+  recover(session: MasterSession, look: () => Promise<RosterView>): Promise<void>;
+  onLapse(session: MasterSession): void;
   /** Grants have opened before its recovery was over. */
-  onOpenedEarly(seat: Seat): void;
-  verify(seat: Seat): void;
+  onOpenedEarly(session: MasterSession): void;
+  verify(session: MasterSession): void;
   /** Its stage, term or time of lapse may be another. */
   onChange(): void;
-  onAnswered(seat: Seat): void;
+  onAnswered(session: MasterSession): void;
 }
 
 /** A master that the process has met, and how far it has got there. */
-interface Stay {
+interface Master {
   readonly identity: string;
   readonly run: string;
   /** By then, nobody uses a master that was deposed before this one. */
@@ -64,14 +64,14 @@ const UNSUPPORTED_POLL = 30_000;
 
 const passing = (message: string): StoreError => new StoreError(message, 'transient', false);
 
-function standingOf({ identity, view, viewedAt }: Stay): Standing {
+function recoveredOn({ identity, view, viewedAt }: Master): Recovered {
   const opensIn = view.state === 'open' ? 0 : Math.max(Math.ceil(viewedAt + view.opensIn - real.now()), 1);
   return { identity, told: { slot: view.slot, opensIn } };
 }
 
 /** This process's membership on one master, and on each that replaces it. */
-export class Seat {
-  stay: Stay | undefined;
+export class MasterSession {
+  master: Master | undefined;
   /** It rises when answers that are under way stop counting. */
   term = 0;
   /** When the holds are lost. Without a membership it is only the next time to look for any. */
@@ -94,7 +94,7 @@ export class Seat {
 
   constructor(
     private readonly context: SeatContext,
-    public place: Place,
+    public location: RosterLocation,
   ) {
     this.lease = context.rosters.settings.lease;
     this.strict = context.rosters.settings.strict;
@@ -103,23 +103,23 @@ export class Seat {
   }
 
   get stage(): Stage {
-    const { stay } = this;
-    if (!stay) return ANY;
-    if (stay.step === 'met' || stay.step === 'recovering') return KNOWN;
+    const { master } = this;
+    if (!master) return ANY;
+    if (master.step === 'met' || master.step === 'recovering') return KNOWN;
     if (this.checkedIn && !this.closed) return OPEN;
-    const settledAt = stay.view.state === 'open' ? stay.doubtedUntil : stay.settledAt;
+    const settledAt = master.view.state === 'open' ? master.doubtedUntil : master.settledAt;
     return real.now() >= settledAt ? SETTLED : RECOVERED;
   }
 
   /** On the present identity, and not lapsed since. */
   get checkedIn(): boolean {
-    return this.stay?.step === 'checked-in' && this.joinedAt !== undefined;
+    return this.master?.step === 'checked-in' && this.joinedAt !== undefined;
   }
 
   /** Why grants are closed, as far as the master has said. */
-  get closed(): Closed | undefined {
-    if (!this.stay) return undefined;
-    const { view, viewedAt, doubtedUntil, closedAt } = this.stay;
+  get closed(): PauseState | undefined {
+    if (!this.master) return undefined;
+    const { view, viewedAt, doubtedUntil, closedAt } = this.master;
     const open = view.state === 'open';
     // Checked first, as every grant comes by here.
     if (open && (doubtedUntil === 0 || real.now() >= doubtedUntil)) return undefined;
@@ -145,13 +145,13 @@ export class Seat {
     return { type: lasting && stage === OPEN ? 'fail' : 'wait', error };
   }
 
-  moveTo(place: Place): void {
-    if (JSON.stringify(place) === JSON.stringify(this.place)) return;
-    this.place = place;
-    this.checkSoon();
+  moveTo(location: RosterLocation): void {
+    if (JSON.stringify(location) === JSON.stringify(this.location)) return;
+    this.location = location;
+    this.checkInSoon();
   }
 
-  checkSoon(): void {
+  checkInSoon(): void {
     if (this.activity === 'checking') this.activity = 'overdue';
     else if (this.activity === 'resting') void this.checkAndRest();
   }
@@ -174,64 +174,64 @@ export class Seat {
     real.clearTimeout(this.timer);
     this.activity = 'checking';
     const startedAt = real.now();
-    const { stay, hiddenShards } = this;
+    const { master, hiddenShards } = this;
     hiddenShards.beforeCheckIn();
     this.fault = await this.check().then(
       () => undefined,
       (error: StoreError) => error,
     );
-    const activity = this.activity as Seat['activity'];
+    const activity = this.activity as MasterSession['activity'];
     if (activity === 'closed') return;
     this.activity = 'resting';
-    hiddenShards.afterCheckIn(!this.fault && this.stay === stay);
+    hiddenShards.afterCheckIn(!this.fault && this.master === master);
     if (hiddenShards.found && !this.strict) this.fault = new Unsupported(SEVERAL_SERVERS);
     if (this.fault instanceof Unsupported && !this.strict) this.goWithout(this.fault.message);
     const rest =
       activity === 'overdue' && (!this.fault || this.obstacle) ? 0 : this.restAfter(real.now() - startedAt);
-    this.timer = after(rest, () => this.checkSoon());
+    this.timer = after(rest, () => this.checkInSoon());
     this.context.onChange();
   }
 
   /** Lets the locks of this master work as they do with the protection off, until a check-in succeeds. */
   private goWithout(obstacle: string): void {
     this.obstacle = obstacle;
-    this.stay = this.joinedAt = undefined;
+    this.master = this.joinedAt = undefined;
     this.lapsesAt = Infinity;
   }
 
   private restAfter(elapsed: number): number {
-    const { fault, stay, lease } = this;
+    const { fault, master, lease } = this;
     if (fault instanceof Unsupported && this.obstacle) return UNSUPPORTED_POLL;
     if (fault) return Math.min(fault.fault === 'transient' ? RETRY_DELAY : SLOWEST_POLL, lease / 10);
-    const { state, opensIn, members } = stay!.view;
+    const { state, opensIn, members } = master!.view;
     const { checkInInterval } = this.context.rosters.settings;
     const interval = Math.min(Math.max(checkInInterval, members.length * CHECK_IN_PER_MEMBER), lease / 3);
     const beat = Math.max(interval - elapsed, 0);
     if (state === 'open') return beat;
     const wanted =
-      stay!.view.awaited.length > 0 || state === 'members' ? members.length * POLL_PER_MEMBER : opensIn;
+      master!.view.awaited.length > 0 || state === 'members' ? members.length * POLL_PER_MEMBER : opensIn;
     return Math.min(Math.max(wanted, FASTEST_POLL), SLOWEST_POLL, beat);
   }
 
   private async check(): Promise<void> {
     if (this.hiddenShards.found && !this.strict) throw new Unsupported(SEVERAL_SERVERS);
-    if (!this.stay && !this.strict && this.context.rosters.mayHaveShards)
+    if (!this.master && !this.strict && this.context.rosters.mayHaveShards)
       throw new Unsupported('this endpoint may spread keys over several servers, and not all of them answer');
     for (;;) {
-      const { stay } = this;
-      const standing = stay && this.stage >= RECOVERED ? standingOf(stay) : undefined;
-      const first = await this.visit(standing);
-      const unconfirmed = first.identity === standing?.identity && first.joinedAt !== this.joinedAt;
+      const { master } = this;
+      const recovered = master && this.stage >= RECOVERED ? recoveredOn(master) : undefined;
+      const first = await this.visit(recovered);
+      const unconfirmed = first.identity === recovered?.identity && first.joinedAt !== this.joinedAt;
       // By default only a few times, as a proxy may close the connection on every WAIT.
       const waits = unconfirmed && first.replicas > 0 && (this.strict || this.waits++ < MOST_WAITS);
-      const view = waits ? await this.visit(standing, first.replicas) : first;
-      if (view.identity === standing?.identity) return this.onCheckedIn(stay!, view, first.sentAt);
-      await this.recoverOn(view.identity === stay?.identity ? stay : this.arriveAt(view), view);
+      const view = waits ? await this.visit(recovered, first.replicas) : first;
+      if (view.identity === recovered?.identity) return this.onCheckedIn(master!, view, first.sentAt);
+      await this.recoverOn(view.identity === master?.identity ? master : this.arriveAt(view), view);
     }
   }
 
-  private async visit(standing?: Standing, replicas?: number): Promise<RosterView> {
-    const view = await this.context.rosters.checkIn(this.place, { standing, replicas, last: this.last });
+  private async visit(recovered?: Recovered, replicas?: number): Promise<RosterView> {
+    const view = await this.context.rosters.checkIn(this.location, { recovered, replicas, last: this.last });
     if (this.activity === 'closed') throw passing('safeFailover has left this master');
     if (this.fault?.outage) this.fault = undefined;
     this.last = view;
@@ -239,51 +239,51 @@ export class Seat {
     return view;
   }
 
-  private onCheckedIn(stay: Stay, view: RosterView, sentAt: number): void {
+  private onCheckedIn(master: Master, view: RosterView, sentAt: number): void {
     const deadline = deadlineOf(sentAt, this.lease);
     if (real.now() >= deadline) throw passing('a check-in of safeFailover took longer than its lease');
     this.lapsesAt = this.joinedAt ? Math.max(this.lapsesAt, deadline) : deadline;
     this.joinedAt = view.joinedAt;
     this.obstacle = undefined;
     this.waits = 0;
-    if (!this.closed) stay.closedAt = real.now();
-    Object.assign(stay, { step: 'checked-in', view, viewedAt: real.now() });
-    if (view.state !== 'open' || stay.verified) return;
-    stay.verified = true;
+    if (!this.closed) master.closedAt = real.now();
+    Object.assign(master, { step: 'checked-in', view, viewedAt: real.now() });
+    if (view.state !== 'open' || master.verified) return;
+    master.verified = true;
     // Finds the holds that were not taken again, and any that a forced holder has displaced.
     this.context.verify(this);
   }
 
-  private async recoverOn(stay: Stay, { state }: RosterView): Promise<void> {
+  private async recoverOn(master: Master, { state }: RosterView): Promise<void> {
     const look = async (): Promise<RosterView> => {
       const view = await this.visit();
-      if (view.identity === stay.identity && view.state !== 'open') return view;
+      if (view.identity === master.identity && view.state !== 'open') return view;
       throw passing('the master changed, or opened, while safeFailover was taking locks again');
     };
     if (state !== 'open') {
-      stay.step = 'recovering';
+      master.step = 'recovering';
       await this.context.recover(this, look);
-    } else if (stay.step === 'recovering') {
+    } else if (master.step === 'recovering') {
       this.context.onOpenedEarly(this);
     }
-    stay.step = 'recovered';
+    master.step = 'recovered';
     this.context.onChange();
   }
 
-  private arriveAt(view: RosterView): Stay {
+  private arriveAt(view: RosterView): Master {
     const { identity, run, predecessor, age } = view;
-    const { stay: before, lease } = this;
+    const { master: before, lease } = this;
     const time = real.now();
     // Not for ever, as a failover can be called off.
     if (identity === before?.view.predecessor && time < before.settledAt + lease) {
-      this.context.rosters.turnAway(this.place);
+      this.context.rosters.reconnect(this.location);
       throw passing('this master has been replaced, though it still answers');
     }
     const follows = !before || (predecessor ? predecessor === before.identity : run === before.run);
     // The third counts from the first arrival of any process.
     const olderGoneAt = time + lease / 3 - age;
     const doubtedUntil = follows ? 0 : this.endOfDoubt(before, view);
-    const stay: Stay = (this.stay = {
+    const master: Master = (this.master = {
       identity,
       run,
       settledAt: Math.max(olderGoneAt, doubtedUntil),
@@ -297,10 +297,10 @@ export class Seat {
     });
     this.term = ++this.context.era;
     this.context.onChange();
-    return stay;
+    return master;
   }
 
-  private endOfDoubt(before: Stay, { state }: RosterView): number {
+  private endOfDoubt(before: Master, { state }: RosterView): number {
     if (this.strict) return real.now() + this.lease / 3;
     return before.original && state !== 'open' ? 0 : before.olderGoneAt;
   }

@@ -1,8 +1,8 @@
 import { real } from '../../common/clock.js';
 import type { Claim } from '../../store/lock-store.js';
-import type { Cover, Expiry, Orders } from '../cover.js';
+import type { ThreadLease, Expiry, RenewalTerms } from '../thread-lease.js';
 import type { ToWorker } from './messages.js';
-import { Pulse, type PulseListener } from './pulse.js';
+import { Heartbeat, type PulseListener } from './heartbeat.js';
 import { addSlots, type Slot, SLOTS_PER_PAGE, slotSizeFor } from './slot.js';
 
 export interface Courier {
@@ -12,37 +12,37 @@ export interface Courier {
 }
 
 /** The main thread's side of the shared memory, which outlasts any one worker. A short hold costs no message. */
-export class Covers implements PulseListener {
-  readonly pulse: Pulse = new Pulse(this);
+export class SharedLeases implements PulseListener {
+  readonly heartbeat: Heartbeat = new Heartbeat(this);
   readonly pages: SharedArrayBuffer[] = [];
   private readonly slots: Slot[] = [];
   private readonly freeBySize = new Map<number, Slot[]>();
   /** By slot: those that ended while the worker was renewing them. */
-  private readonly abandoned = new Map<number, SharedCover>();
+  private readonly abandoned = new Map<number, SharedLease>();
   private open = 0;
 
   constructor(private readonly courier: Courier) {}
 
-  get covering(): boolean {
+  get inUse(): boolean {
     return this.open > 0;
   }
 
-  add(claim: Claim): Cover {
+  add(claim: Claim): ThreadLease {
     const text = JSON.stringify(claim);
     const free = this.freeSlots(slotSizeFor(text));
     const slot = free.pop()!;
     slot.fill(text);
     this.open++;
     // It takes a turn of the loop to be granted a lock.
-    this.pulse.beat();
-    return new SharedCover(this, slot, free);
+    this.heartbeat.beat();
+    return new SharedLease(this, slot, free);
   }
 
   hurry(slot: Slot): void {
     this.courier.post({ type: 'urgent', slot: slot.id });
   }
 
-  remove(cover: SharedCover, slot: Slot): void {
+  remove(cover: SharedLease, slot: Slot): void {
     this.open--;
     if (slot.vacate()) cover.onVacated();
     else this.abandoned.set(slot.id, cover);
@@ -80,38 +80,38 @@ export class Covers implements PulseListener {
   }
 }
 
-class SharedCover implements Cover {
+class SharedLease implements ThreadLease {
   private state: 'new' | 'instructed' | 'ended' | 'vacated' = 'new';
   private onRenewalOver: (() => void) | undefined = undefined;
   // Hidden from printers, as they lead to every other hold.
-  readonly #covers: Covers;
+  readonly #leases: SharedLeases;
   readonly #slot: Slot;
   readonly #free: Slot[];
 
-  constructor(covers: Covers, slot: Slot, free: Slot[]) {
-    this.#covers = covers;
+  constructor(leases: SharedLeases, slot: Slot, free: Slot[]) {
+    this.#leases = leases;
     this.#slot = slot;
     this.#free = free;
   }
 
-  instruct(orders: Orders): void {
+  update(terms: RenewalTerms): void {
     if (this.ended) return;
-    this.#slot.instruct(orders);
-    this.#covers.pulse.keepUpWith(orders.watchdogTimeout);
+    this.#slot.update(terms);
+    this.#leases.heartbeat.keepUpWith(terms.watchdogTimeout);
     // The grant may have lain unread through another call's block.
-    if (this.state === 'new' && orders.deadline - real.now() < orders.watchdogTimeout / 2)
-      this.#covers.hurry(this.#slot);
+    if (this.state === 'new' && terms.deadline - real.now() < terms.watchdogTimeout / 2)
+      this.#leases.hurry(this.#slot);
     this.state = 'instructed';
   }
 
-  news(): Expiry | undefined {
-    return this.ended ? undefined : this.#slot.takeNews();
+  takeResult(): Expiry | undefined {
+    return this.ended ? undefined : this.#slot.takeResult();
   }
 
   end(): void {
     if (this.ended) return;
     this.state = 'ended';
-    this.#covers.remove(this, this.#slot);
+    this.#leases.remove(this, this.#slot);
   }
 
   afterRenewal(done: () => void): void {

@@ -7,13 +7,13 @@ const SLOWEST_PACE = 100;
 
 export interface PulseListener {
   /** Whether there are holds to keep. */
-  readonly covering: boolean;
+  readonly inUse: boolean;
   onBeat(): void;
   onPace(pace: number): void;
 }
 
 /** Shows the worker that the main thread's event loop turns, for as long as there are holds to keep. */
-export class Pulse {
+export class Heartbeat {
   /** When the loop last turned. */
   readonly turnedAt: BigInt64Array = new BigInt64Array(new SharedArrayBuffer(8));
   /** The time between beats, or `Infinity` while it rests. */
@@ -46,7 +46,7 @@ export class Pulse {
   }
 
   private tick(): void {
-    if (!this.used && !this.listener.covering) return this.stop();
+    if (!this.used && !this.listener.inUse) return this.stop();
     this.used = false;
     this.beat();
     this.listener.onBeat();

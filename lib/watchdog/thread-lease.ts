@@ -14,16 +14,16 @@ export interface Expiry {
   readonly evicted?: boolean;
 }
 
-export interface Orders extends Renewal, Expiry {
+export interface RenewalTerms extends Renewal, Expiry {
   /** No renewal reaches past this time. */
   readonly limit: number;
 }
 
 /** Renews one hold while the event loop stands still. Nothing here but `afterRenewal` waits for the loop to turn. */
-export interface Cover {
-  instruct(orders: Orders): void;
+export interface ThreadLease {
+  update(terms: RenewalTerms): void;
   /** What the store has told it since the last time that this was asked. */
-  news(): Expiry | 'removed' | undefined;
+  takeResult(): Expiry | 'removed' | undefined;
   /** It begins no further renewal. */
   end(): void;
   /** After `end`: calls `done` once no renewal is under way. */
@@ -34,6 +34,9 @@ export interface Cover {
 const GRACE = 1 / 3;
 
 /** How far a cover may take a lease, if the event loop last turned at `turnedAt`. */
-export function reachOf({ limit, maxBlockTime, watchdogTimeout }: Orders, turnedAt: number): number {
+export function latestThreadExpiry(
+  { limit, maxBlockTime, watchdogTimeout }: RenewalTerms,
+  turnedAt: number,
+): number {
   return Math.min(limit, turnedAt + maxBlockTime + watchdogTimeout * GRACE);
 }
