@@ -1,14 +1,17 @@
 import { real } from '../common/clock.js';
+import type { Log } from '../common/logger.js';
 import { Pause, StoreError } from '../store/store-error.js';
-import type { PauseReason } from './roster.js';
+import type { MasterSession } from './master-session.js';
+import { type PauseReason, WITHOUT_PROTECTION } from './roster.js';
 
+/** Why a master grants no locks for now. */
 export interface PauseState {
   readonly state: PauseReason;
   /** The labels of the processes that have yet to check in. */
   readonly awaited: readonly string[];
-  /** At the latest. */
+  /** When it ends at the latest. */
   readonly until: number;
-  /** It has only just begun, and may be over in a moment. */
+  /** It may yet end within its first seconds, so every call waits through it. */
   readonly short: boolean;
 }
 
@@ -31,11 +34,38 @@ function reasonFor({ state, awaited }: PauseState): string {
 }
 
 /** Only a long pause can be an outage, and under a strict policy none is. */
-export function pauseError(closed: PauseState, strict: boolean): StoreError {
-  const { state, until, short } = closed;
+export function pauseError(pause: PauseState, strict: boolean): StoreError {
+  const { state, until, short } = pause;
   const left = Math.max(Math.ceil(until - real.now()), 0);
-  const message = `safeFailover has paused grants for up to ${left} ms more: ${reasonFor(closed)}`;
+  const message = `safeFailover has paused grants for up to ${left} ms more: ${reasonFor(pause)}`;
   // The wait for members can end at any moment.
   const retryIn = Math.min(Math.max(short || state === 'members' ? 0 : left, SOONEST_RETRY), LATEST_RETRY);
   return new StoreError(message, 'transient', false, new Pause(message, retryIn, short), !short && !strict);
+}
+
+/** Logs the start and the end of each master's long pause or refusal, and once that the protection cannot work. */
+export class PauseLog {
+  private readonly troubles = new WeakMap<MasterSession, 'pause' | 'refusal' | undefined>();
+  private toldOfObstacle = false;
+
+  constructor(private readonly log: Log) {}
+
+  note(session: MasterSession): void {
+    const { fault, pause, checkedIn, location, obstacle } = session;
+    const where = location.address && ` (${location.address})`;
+    if (obstacle) return this.noteObstacle(obstacle + where);
+    const trouble = fault ? 'refusal' : pause && 'pause';
+    if ((fault ? fault.fault === 'transient' : !checkedIn) || trouble === this.troubles.get(session)) return;
+    if (!fault && pause?.short) return;
+    this.troubles.set(session, trouble);
+    if (fault) this.log.error(fault.message + where);
+    else if (pause) this.log.warn(session.pauseError!.message + where);
+    else this.log.log(`safeFailover grants locks now${where}`);
+  }
+
+  private noteObstacle(obstacle: string): void {
+    if (this.toldOfObstacle) return;
+    this.toldOfObstacle = true;
+    this.log.warn(`${obstacle}. ${WITHOUT_PROTECTION}`);
+  }
 }

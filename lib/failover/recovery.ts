@@ -10,17 +10,13 @@ import { type Layout, type Operation, shareOf, sizeOf } from '../store/modes.js'
 import { readUpdate } from '../store/replies.js';
 import { SCRIPTS } from '../store/scripts.js';
 import { deadlineOf } from '../watchdog/lease.js';
+import type { Master } from './master-session.js';
 import type { RosterSettings, RosterView } from './roster.js';
 import { isTicketField } from '../store/ticket-fields.js';
 
-type Affects = (key: string) => boolean;
+/** Selects the keys of one master. */
+export type KeyFilter = (key: string) => boolean;
 type RetakeAnswer = { readonly type: 'answered'; readonly inTheWay: string[] } | Failed;
-
-/** A master that the process has met. */
-interface Master {
-  /** Until then, renewals may be held back. */
-  readonly settledAt: number;
-}
 
 interface Retake {
   readonly hold: Hold;
@@ -31,14 +27,14 @@ interface Retake {
 
 // Few enough to be answered within any `storeTimeout`.
 const PERMITS_AT_ONCE = 1024;
-// For the first renewal after they were held back.
+// How long a hold must outlast the time in which renewals are held back.
 const TIME_TO_RENEW = 2000;
 
-/** Takes this process's holds again on a new master, and gives them up when its membership lapses. */
+/** Writes this process's holds again on a new master, and gives them up when its membership lapses. */
 export class Recovery {
-  /** Others may have had their keys since, so they are not taken again, even if only a remainder is left. */
+  /** Holds that are never written again, not even their rest of `holdAtLeast`: others may have had their keys. */
   readonly forfeited = new WeakMap<object, LockLostReason>();
-  /** The stay on which each was written last, so that a recovery that fails goes on where it was. */
+  /** The master on which each hold was written last, so that a failed recovery goes on where it stopped. */
   private readonly written = new WeakMap<Hold, Master>();
 
   constructor(
@@ -47,15 +43,18 @@ export class Recovery {
     private readonly settings: RosterSettings,
   ) {}
 
-  /** `look` reads the roster, and rejects unless grants are still closed on the same master. */
-  async run(affects: Affects, master: Master, look: () => Promise<RosterView>): Promise<void> {
+  /**
+   * Writes the holds, and in further rounds removes the stale holders that were in their way.
+   * `readRoster` rejects unless grants are still paused on the same master.
+   */
+  async run(affects: KeyFilter, master: Master, readRoster: () => Promise<RosterView>): Promise<void> {
     const missing = this.stored(affects).filter((hold) => this.written.get(hold) !== master);
     const unreleased = new Set(this.holds.all());
     let pending = missing.map((hold): Retake => ({ hold, released: !unreleased.has(hold), inTheWay: [] }));
     while (pending.length > 0) {
       const blocked = await this.retakeAll(pending, master);
-      // Only now: whoever has retaken a hold so far has joined the roster before.
-      const others = (await look()).members.map((member) => member.split(',')[0]);
+      // Read after the writes, so that it lists every process whose hold was in our way.
+      const others = (await readRoster()).members.map((member) => member.split(',')[0]);
       const members = new Set([this.settings.process, ...others]);
       pending = blocked.filter(({ hold, inTheWay }) => {
         const mayBeStale = (field: string): boolean =>
@@ -64,15 +63,20 @@ export class Recovery {
           field.replace(/:write$/, '') === hold.ticket;
         if (hold.hadGap || !inTheWay.every(mayBeStale)) this.giveUp(hold);
         else if (isTrusted(hold)) return true;
-        // It may have ended before those in its way began, so its release need not find it.
+        // This hold has ended, perhaps before the others began. Its release must not report a loss.
         else hold.expiresAt = Math.min(hold.expiresAt, real.now());
         return false;
       });
     }
   }
 
-  /** By default, a hold that was meant to outlast such a silence goes on by its own lease. */
-  onLapse(affects: Affects): void {
+  /** Verifies the holds once grants are open. That finds those that were not written again, or were displaced since. */
+  verify(affects: KeyFilter): void {
+    this.holds.doubt(affects);
+  }
+
+  /** By default, a hold that is meant to outlast the membership's lease goes on by its own. */
+  onLapse(affects: KeyFilter): void {
     const { strict, lease } = this.settings;
     const holds = this.stored(affects);
     const goesOn = (hold: Hold): boolean => !strict && (hold.longestLease > lease || hold.maxBlockTime > 0);
@@ -83,13 +87,13 @@ export class Recovery {
     );
   }
 
-  /** Somebody may have come and gone before a hold was written again. Only the check before the retake would show it. */
-  onOpenedEarly(affects: Affects): void {
+  /** Grants opened during the recovery, so a rival may have come and gone. A strict policy has no `check` that would show it. */
+  onOpenedEarly(affects: KeyFilter): void {
     if (this.settings.strict) this.forfeit(this.stored(affects), 'removed');
   }
 
   private forfeit(holds: Hold[], reason: LockLostReason): void {
-    // All first, as the listeners of one may look at another.
+    // All are marked first, as the loss listeners of one hold may look at another.
     for (const hold of holds) this.forfeited.set(hold, reason);
     for (const hold of holds) if (hold.leased) hold.lose(reason);
   }
@@ -99,11 +103,11 @@ export class Recovery {
     if (hold.leased) hold.lose('removed');
   }
 
-  private stored(affects: Affects): Hold[] {
+  private stored(affects: KeyFilter): Hold[] {
     return this.holds.stored().filter((hold) => affects(hold.claim.key) && !this.forfeited.has(hold));
   }
 
-  /** Gives those that found somebody in their way. */
+  /** Returns the holds that found another holder in their way. */
   private async retakeAll(retakes: Retake[], master: Master): Promise<Retake[]> {
     const blocked: Retake[] = [];
     for (let next = 0; next < retakes.length;) {
@@ -117,14 +121,14 @@ export class Recovery {
           }),
         );
       }
-      // All first, or one that is still being resent could come after its hold's release.
+      // Waits for all before it throws, or a write that is being resent could arrive after its hold's release.
       await Promise.allSettled(sent);
       await Promise.all(sent);
     }
     return blocked;
   }
 
-  /** Gives the fields that are in the hold's way. */
+  /** Returns the fields of the holders that are in its way. */
   private async recover(retake: Retake, master: Master): Promise<string[]> {
     const { hold, inTheWay: stale } = retake;
     if (!this.settings.strict && stale.length === 0 && !(await this.check(retake, master))) return [];
@@ -151,7 +155,7 @@ export class Recovery {
   private async check(retake: Retake, master: Master): Promise<boolean> {
     const { hold } = retake;
     const { claim, keepUntil = 0 } = hold;
-    // Its work is over, and the answer to its release tells whether the lock was there.
+    // The hold has ended, and the answer to its release tells whether the lock was there.
     if (!hold.leased && keepUntil <= real.now()) return false;
     const lease = this.leaseOf(retake, master);
     if (lease <= 0) return false;
@@ -161,14 +165,14 @@ export class Recovery {
       this.batcher.add(build, readUpdate, resolve, sizeOf(claim), KNOWN),
     );
     if (answer.type === 'failed' && answer.error.fault === 'transient') throw answer.error;
-    // A remainder that has run out meanwhile is missing for that reason.
+    // A rest of `holdAtLeast` that has run out meanwhile is no loss.
     if (answer.type !== 'held' && (hold.leased || keepUntil > real.now())) hold.interrupt('removed');
     return true;
   }
 
   /** 0 or less for a hold that is not to be written. */
   private leaseOf({ hold, released }: Retake, { settledAt }: Master): number {
-    // First, as it takes in what the renewal thread has confirmed.
+    // Read first, as the getter takes in the renewals of the thread.
     const { leased } = hold;
     if (hold.lost || this.forfeited.has(hold)) return 0;
     // A short lease may end while renewals are held back. Its holder is told then, but its work may go on.
@@ -196,7 +200,7 @@ function endOfRemainder({ expiresAt, keepUntil }: Hold): number {
   return Math.min(expiresAt, keepUntil!);
 }
 
-/** Whether no conflicting hold can have been granted after this one. */
+/** Whether the hold has been unbroken, so that any conflicting holder in Redis must be older, and stale. */
 function isTrusted(hold: Hold): boolean {
   if (hold.leased) return !hold.hadGap;
   const { grantedAt, keepUntil, lost } = hold;

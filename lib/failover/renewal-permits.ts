@@ -1,28 +1,33 @@
 import { loadTime, storeTime } from '../common/shared-time.js';
 import { SETTLED } from '../store/guard.js';
-import type { RosterLocation, RosterSettings } from './roster.js';
 import type { MasterSession } from './master-session.js';
+import type { RosterLocation, RosterSettings } from './roster.js';
 
-/** Lets the renewal thread act for a seat, on the one master where the main thread has recovered. */
+/** Lets the renewal thread check in and renew on a master where the main thread has recovered. */
 export interface RenewalPermit {
   readonly location: RosterLocation;
   readonly identity: string;
   readonly joinedAt: string;
-  /** In shared memory, on the main thread's clock. */
+  /** In shared memory, by the indexes below. */
   readonly times: BigInt64Array;
 }
 
-/** From when locks may be renewed, and `Infinity` once it is revoked; the seat's time of lapse; and the thread's. */
-export const [RENEWS_FROM, LAPSES_AT, KEPT_UNTIL] = [0, 1, 2];
+/** From when locks may be renewed, or `Infinity` once the permit is revoked. */
+export const RENEWS_FROM = 0;
+/** When the membership lapses, by the main thread's check-ins. */
+export const LAPSES_AT = 1;
+/** When it lapses by the renewal thread's. */
+export const KEPT_UNTIL = 2;
 
+/** What the main thread sends to the renewal thread. */
 export interface RenewalPermits {
   readonly settings: RosterSettings;
   readonly list: readonly RenewalPermit[];
 }
 
-/** Keeps the mandates in step with the seats. */
+/** In the main thread: issues a permit for each session that has checked in, and revokes it when that changes. */
 export class PermitIssuer {
-  private readonly bySession = new Map<MasterSession, RenewalPermit & { readonly term: number }>();
+  private readonly bySession = new Map<MasterSession, RenewalPermit & { readonly generation: number }>();
 
   constructor(
     private readonly settings: RosterSettings,
@@ -31,27 +36,23 @@ export class PermitIssuer {
     publish({ settings, list: [] });
   }
 
-  /** Also gives each seat what the thread has added to its membership. */
+  /** Also extends each session's membership by the check-ins of the renewal thread. */
   update(sessions: readonly MasterSession[]): void {
     let changed = false;
-    for (const [session, { term, location, joinedAt, times }] of this.bySession) {
+    for (const [session, { generation, location, joinedAt, times }] of this.bySession) {
       if (session.joinedAt) session.lapsesAt = Math.max(session.lapsesAt, loadTime(times, KEPT_UNTIL));
-      if (
-        sessions.includes(session) &&
-        term === session.term &&
-        location === session.location &&
-        joinedAt === session.joinedAt
-      )
-        continue;
+      const isSame =
+        generation === session.generation && location === session.location && joinedAt === session.joinedAt;
+      if (isSame && sessions.includes(session)) continue;
       storeTime(times, RENEWS_FROM, Infinity);
       changed = this.bySession.delete(session);
     }
     for (const session of sessions.filter(({ checkedIn }) => checkedIn)) {
-      const { location, joinedAt, term } = session;
+      const { location, joinedAt, generation } = session;
       const { identity, settledAt } = session.master!;
       if (!this.bySession.has(session)) {
         const times = new BigInt64Array(new SharedArrayBuffer(24));
-        this.bySession.set(session, { location, identity, joinedAt: joinedAt!, term, times });
+        this.bySession.set(session, { location, identity, joinedAt: joinedAt!, generation, times });
         changed = true;
       }
       const { times } = this.bySession.get(session)!;

@@ -13,7 +13,7 @@ import {
   withoutArguments,
 } from '../store/faults.js';
 import { rosterKey } from '../store/key-names.js';
-import { SCRIPTS } from '../store/scripts.js';
+import { type Script, scriptOf, SCRIPTS } from '../store/scripts.js';
 import { StoreError } from '../store/store-error.js';
 import type { FailoverPolicy } from './policy.js';
 
@@ -26,14 +26,14 @@ export interface RosterView {
   readonly opensIn: number;
   /** The labels of the members that have yet to check in. */
   readonly awaited: readonly string[];
-  /** It changes if the process was dropped, and so added again. */
+  /** When this process's entry was made. It changes if the process was dropped and added again. */
   readonly joinedAt: string;
   readonly replicas: number;
-  /** But for this process, each as `<process>,<lease>,<label>`. */
+  /** The other members, each as `<process>,<lease>,<label>`. */
   readonly members: readonly string[];
-  /** It differs for each identity, and for a roster that was lost and made again. */
+  /** Tells rosters apart: it changes with the identity, and when the roster is lost and made again. */
   readonly name: string;
-  /** When it was asked for. */
+  /** When the request was sent. */
   readonly sentAt: number;
   /** How long ago the identity was first seen. */
   readonly age: number;
@@ -50,26 +50,26 @@ export interface RosterSettings extends FailoverPolicy {
   readonly storeTimeout: number;
 }
 
-/** A master, its highest slot, and the next one, which stands in while that migrates. */
+/** Where a master's roster is: in its highest slot, or in the `spare` one while that slot migrates. */
 export interface RosterLocation {
   readonly address: string;
   readonly slot: number;
   readonly spare?: number;
 }
 
-/** The identity on which a process has recovered, and what a roster has last told it there. */
+/** The identity on which a process has recovered, and what the roster there last said about the pause. */
 export interface Recovered {
   readonly identity: string;
   /** `opensIn` is 0 once grants are open. */
   readonly told?: { readonly slot: number; readonly opensIn: number };
 }
 
-interface Visit {
-  /** Without it the process only looks, though it does join. */
+interface CheckIn {
+  /** Without it the process joins and reads the roster, but is still waited for. */
   readonly recovered?: Recovered;
   /** The roster that the process read last. Its members are written into any other. */
   readonly last?: RosterView;
-  /** How many replicas are to have the roster as it is now. */
+  /** How many replicas to `WAIT` for. */
   readonly replicas?: number;
 }
 
@@ -89,14 +89,14 @@ type Action = 'check' | 'leave' | 'try';
 // prettier-ignore
 type Reply = [string, RosterView['state'], number, string[], string, number, string, number, string, string, string?];
 
-// WAIT holds up its connection.
+// WAIT blocks the connection that the locks use.
 const LONGEST_WAIT = 500;
-// Whoever a roster listed this long ago has lapsed, or checked in on a later one. STALE_AFTER in the script.
+// The members of an older roster have lapsed, or checked in on a later one. STALE_AFTER in the script.
 const LONGEST_MEMORY = 60_000;
 const LONGEST_LABEL = 64;
-// A refusal of the script, its key or a command in it. A proxy words its passing faults in any way it likes.
+// Only a refusal of the script, its key or a command in it is final. Any other error of a proxy may pass.
 const LACKING = /\b(UNFIT|NOPERM|WRONGTYPE|ACL)\b|unknown command|script/i;
-// Lasting, but the locks' own writes fail as well, and both come back together.
+// These stop the locks' own writes too, so there is no reason to go without the protection.
 const NO_WRITES = /\b(OOM|MISCONF)\b|killed/;
 
 /** How the roster names this process in the log lines of others. */
@@ -104,7 +104,14 @@ export function labelOf(instanceName: string): string {
   return `${instanceName.replace(/[^\w.-]/g, '_').slice(0, LONGEST_LABEL)}/${process.pid}`;
 }
 
-/** Talks to the masters' rosters. Each call rejects with a `StoreError`. */
+const sealed: Script[] = [];
+
+/** The script with `lua/guard.lua` before it, which refuses to run on another master than the one named. */
+export function seal({ source, id }: Script): Script {
+  return (sealed[id] ??= scriptOf(`${SCRIPTS.guard.source}\n${source}`, id));
+}
+
+/** Runs `lua/roster.lua`. A roster is a hash on each master that lists the processes that may hold locks there. Each call rejects with a `StoreError`. */
 export class Rosters {
   constructor(
     private readonly connection: Connection,
@@ -112,16 +119,16 @@ export class Rosters {
   ) {}
 
   /** Under a strict policy, it rejects if the replicas do not acknowledge. */
-  checkIn(location: RosterLocation, { recovered, last, replicas = 0 }: Visit): Promise<RosterView> {
+  checkIn(location: RosterLocation, { recovered, last, replicas = 0 }: CheckIn): Promise<RosterView> {
     const { strict } = this.settings;
     const sentAt = real.now();
     const { identity, told } = recovered ?? {};
-    // A strict pause outlasts every holder, listed or not.
+    // A strict policy needs no memory, as its pause outlasts every holder.
     const known = last && !strict && sentAt - last.sentAt < LONGEST_MEMORY ? last : undefined;
     return this.ask(location, async (node, slot) => {
-      // A roster in another slot knows nothing of the one before it, and neither does one that was evicted or flushed.
+      // A roster that is new on the same master, after a slot migration or an eviction, need not start a new pause.
       const vouches = told && (told.slot !== slot || (told.opensIn === 0 && !strict));
-      // Together, as WAIT covers only what was written through its own socket.
+      // Sent together, as WAIT covers only what was written through its own socket.
       const [reply, wait] = await Promise.allSettled([
         this.run(node, slot, 'check', identity, vouches ? told.opensIn : undefined, known),
         replicas > 0 && this.wait(node, replicas),
@@ -137,7 +144,7 @@ export class Rosters {
     await this.ask(location, (node, slot) => this.run(node, slot, 'leave'));
   }
 
-  /** Tries all that a check-in needs, but for its writes. */
+  /** Tries everything that a check-in needs, and writes nothing. */
   async dryRun(location: RosterLocation): Promise<void> {
     await this.ask(location, (node, slot) => this.run(node, slot, 'try'));
   }
@@ -147,12 +154,12 @@ export class Rosters {
     return this.connection.endpoint.incomplete === true;
   }
 
-  /** Whether the roster is still where the place says, by this connection's own map. */
+  /** Whether the master's roster is still at this location, by this connection's slot map. */
   isCurrent({ address, slot }: RosterLocation): boolean {
     return this.connection.slotOwners.lastIndexOf(address) === slot;
   }
 
-  /** The connection leads to a master that has been replaced. */
+  /** For a connection that leads to a deposed master. */
   reconnect({ slot }: RosterLocation): void {
     this.connection.reset(slot);
   }

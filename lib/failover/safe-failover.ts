@@ -1,111 +1,113 @@
 import { real } from '../common/clock.js';
 import type { LockLostReason } from '../common/errors.js';
 import type { Log } from '../common/logger.js';
-import type { Holds } from '../watchdog/holds.js';
-import type { Membership } from '../watchdog/membership.js';
-import type { Batcher } from '../store/batcher.js';
 import type { Connection } from '../store/connection/connection.js';
 import { after, pause } from '../store/connection/delay.js';
 import { type Admission, type Guard, OPEN, type Stage, UNGUARDED } from '../store/guard.js';
-import type { Pauses } from '../store/reachability.js';
 import type { RedisStore } from '../store/redis-store.js';
 import { StoreError } from '../store/store-error.js';
-import { seal } from './guarded-scripts.js';
+import type { Holds, Membership } from '../watchdog/holds.js';
+import { MasterSession } from './master-session.js';
+import { PauseLog } from './pause.js';
+import { type KeyFilter, Recovery } from './recovery.js';
 import { PermitIssuer, type RenewalPermits } from './renewal-permits.js';
-import { PauseLog } from './pause-log.js';
-import { Recovery } from './recovery.js';
-import { Rosters, type RosterSettings, type RosterView } from './roster.js';
-import { MasterSession, type SeatContext } from './master-session.js';
-import { rosterLocations, matchSuccessors } from './shards.js';
+import { Rosters, type RosterSettings, seal } from './roster.js';
+import { matchSuccessors, rosterLocations } from './shards.js';
 
 const SLOWEST_LOOK = 1000;
 // A shutdown waits no longer for Redis to confirm a leave. The request is on its way all the same.
 const LONGEST_LEAVE = 200;
 
-/** Keeps a seat on each master, and lets through what that seat allows. docs/safe-failover.md has the rules. */
-export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
-  readonly rosters: Rosters;
+/**
+ * Keeps one holder through a failover or restart. It has a session on each master, and lets the store send a script
+ * only once that session is ready for it. docs/safe-failover.md has the rules.
+ */
+export class SafeFailover implements Guard, Membership {
   era = 0;
-  private readonly batcher: Batcher;
   private readonly connection: Connection;
+  private readonly rosters: Rosters;
   private readonly recovery: Recovery;
   private readonly permits: PermitIssuer;
   private readonly pauseLog: PauseLog;
-  /** What the batches that were held back last met. */
-  private standings = '';
   private sessions: MasterSession[] = [];
   private bySlot: (MasterSession | undefined)[] = [];
-  /** What `bySlot` was made from. */
+  /** The slot map that `bySlot` was made from. */
   private owners: readonly (string | undefined)[] | undefined;
+  /** The sessions' states as text. The scripts that wait are tried again whenever it changes. */
+  private summary = '';
   private nextLapse = Infinity;
   private timer: NodeJS.Timeout | undefined;
   private closed = false;
 
   constructor(
     private readonly store: RedisStore,
-    private readonly holds: Holds,
+    holds: Holds,
     settings: Omit<RosterSettings, 'prefix'>,
     log: Log,
     toThread: (permits: RenewalPermits) => void,
   ) {
-    const batcher = (this.batcher = store.link);
-    const connection = (this.connection = batcher.connection);
-    this.rosters = new Rosters(connection, { ...settings, prefix: batcher.layout.names.prefix });
-    this.recovery = new Recovery(holds, batcher, this.rosters.settings);
+    const { link } = store;
+    const connection = (this.connection = link.connection);
+    this.rosters = new Rosters(connection, { ...settings, prefix: link.layout.names.prefix });
+    this.recovery = new Recovery(holds, link, this.rosters.settings);
     this.permits = new PermitIssuer(this.rosters.settings, toThread);
     this.pauseLog = new PauseLog(log);
     store.guardBy(this);
     store.reach.pauses = this;
-    connection.listen({ onReady: () => this.checkAll(), onMoved: () => this.followSlotMap() });
+    connection.listen({ onReady: () => this.onConnected(), onMoved: () => this.followSlotMap() });
   }
+
+  // What the store asks.
 
   /** Well within the third of a lease for which a deposed master may be used. */
   get lookInterval(): number | undefined {
     const unprotected = this.sessions.length > 0 && this.sessions.every(({ obstacle }) => obstacle);
     // A look also completes a probe that a passing fault has cut short.
-    return unprotected && !this.rosters.mayHaveShards
-      ? undefined
-      : Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
+    if (unprotected && !this.rosters.mayHaveShards) return undefined;
+    return Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
   }
 
-  get pause(): string | undefined {
-    return this.sessions.find(({ closed }) => closed)?.pauseError?.message;
-  }
-
-  get obstacle(): string | undefined {
-    return this.sessions.find(({ obstacle }) => obstacle)?.obstacle;
-  }
-
-  outageAt(slot?: number): StoreError | undefined {
-    const session =
-      slot === undefined ? this.sessions.find(({ closed }) => closed?.short === false) : this.bySlot[slot];
-    const error = session?.checkedIn ? session.pauseError : undefined;
-    return error?.outage ? error : undefined;
-  }
-
-  admit(slot: number, stage: Stage, redirected: boolean): Admission {
+  admit(slot: number, needed: Stage, redirected: boolean): Admission {
     this.followSlotMap();
     this.expireMemberships(real.now());
     const session = this.bySlot[slot];
     if (!session)
       return { type: 'wait', error: () => new StoreError('no master has its slot', 'transient', false) };
     if (session.obstacle) return UNGUARDED;
-    if (session.stage < stage) return session.hindrance(stage);
-    const { term } = session;
-    const welcome = redirected ? this.sessions.filter((other) => other.stage >= stage) : [session];
+    if (session.stage < needed) return session.hindrance(needed);
+    const { generation } = session;
+    const allowed = redirected ? this.sessions.filter((other) => other.stage >= needed) : [session];
     const valid = (): boolean => {
       this.expireMemberships(real.now());
-      return session.term === term;
+      return session.generation === generation;
     };
-    return { type: 'pass', seal, identities: welcome.map(({ master }) => master!.identity).join(' '), valid };
+    return { type: 'pass', seal, identities: allowed.map(({ master }) => master!.identity).join(' '), valid };
   }
 
   onOtherMaster(slot: number, through: Connection): void {
     this.followSlotMap();
     const session = this.bySlot[slot];
-    // Another connection may still lead to a deposed master, and a Cluster's slot may have moved.
+    // It is no sign of a hidden shard if another connection lags behind a failover, or a Cluster's slot has moved.
     if (through === this.connection && !through.clustered) session?.hiddenShards.onOtherMaster();
     session?.checkInSoon();
+  }
+
+  /** The pause that counts as an outage on the slot's master, or without a slot on any. */
+  outageAt(slot?: number): StoreError | undefined {
+    const session =
+      slot === undefined ? this.sessions.find(({ pause }) => pause?.short === false) : this.bySlot[slot];
+    const error = session?.checkedIn ? session.pauseError : undefined;
+    return error?.outage ? error : undefined;
+  }
+
+  // What holds, the health check and the shutdown ask.
+
+  get pause(): string | undefined {
+    return this.sessions.find(({ pause }) => pause)?.pauseError?.message;
+  }
+
+  get obstacle(): string | undefined {
+    return this.sessions.find(({ obstacle }) => obstacle)?.obstacle;
   }
 
   lossOf(hold: object, time: number): LockLostReason | undefined {
@@ -114,10 +116,10 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
   }
 
   async leave(): Promise<void> {
-    // Also a seat whose first look is still under way, as that joins.
-    const sessions = this.sessions.filter(({ obstacle }) => !obstacle);
+    // Also a session whose first request is still under way, as that request joins.
+    const joined = this.sessions.filter(({ obstacle }) => !obstacle);
     this.close();
-    const left = Promise.allSettled(sessions.map(({ location }) => this.rosters.leave(location)));
+    const left = Promise.allSettled(joined.map(({ location }) => this.rosters.leave(location)));
     await Promise.race([left, pause(LONGEST_LEAVE)]);
   }
 
@@ -127,28 +129,21 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
     for (const session of this.sessions) session.close();
   }
 
-  recover(session: MasterSession, look: () => Promise<RosterView>): Promise<void> {
-    return this.recovery.run(this.keysOf(session), session.master!, look);
-  }
+  // What the sessions ask.
 
-  onLapse(session: MasterSession): void {
-    this.recovery.onLapse(this.keysOf(session));
-  }
-
-  onOpenedEarly(session: MasterSession): void {
-    this.recovery.onOpenedEarly(this.keysOf(session));
-  }
-
-  verify(session: MasterSession): void {
-    this.holds.doubt(this.keysOf(session));
+  keysOf(session: MasterSession): KeyFilter {
+    const { prefix } = this.rosters.settings;
+    // The keys of a slot without a master count for every session, so that any lapse ends their holds.
+    return (key) => (this.bySlot[this.connection.slotOf(prefix + key)] ?? session) === session;
   }
 
   onAnswered({ location }: MasterSession): void {
-    this.batcher.onAnswered(location.slot, false);
-    // A check-in that comes after the lapse must not hide it.
+    this.store.link.onAnswered(location.slot, false);
+    // Before the session takes the reply in, or a late check-in would hide a lapse.
     this.expireMemberships(real.now());
   }
 
+  /** A session's stage, generation or time of lapse may have changed. */
   onChange(): void {
     const { sessions } = this;
     const time = real.now();
@@ -156,28 +151,21 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
     this.nextLapse = Math.min(...sessions.map(({ lapsesAt }) => lapsesAt));
     real.clearTimeout(this.timer);
     if (this.closed) return;
-    const settling = sessions
+    const stageChanges = sessions
       .flatMap(({ master }) => (master ? [master.settledAt, master.doubtedUntil] : []))
       .filter((at) => at > time);
-    this.timer = after(Math.min(this.nextLapse, ...settling) - time, () => {
+    this.timer = after(Math.min(this.nextLapse, ...stageChanges) - time, () => {
       this.expireMemberships(real.now());
       this.onChange();
     });
-    const standings = sessions
-      .map((session) => [
-        session.location.slot,
-        session.stage,
-        session.hindrance(OPEN).type,
-        session.closed?.short,
-        session.obstacle,
-      ])
-      .join();
-    // Not in the midst of a lapse, or of a batch's own sending.
-    if (standings !== this.standings) void Promise.resolve().then(() => this.onNewStandings());
-    this.standings = standings;
+    const summary = sessions.map(summaryOf).join();
+    // In a microtask, as this may be called in the midst of a lapse, or while a batch is being sent.
+    if (summary !== this.summary) void Promise.resolve().then(() => this.announce());
+    this.summary = summary;
   }
 
-  private onNewStandings(): void {
+  private announce(): void {
+    // Has the store read `lookInterval` again.
     this.store.guardBy(this);
     this.store.wake();
     for (const session of this.sessions) this.pauseLog.note(session);
@@ -185,18 +173,12 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
 
   private expireMemberships(time: number): void {
     if (time < this.nextLapse) return;
-    // The thread may have kept them.
+    // Takes in the check-ins that the renewal thread has made meanwhile.
     this.onChange();
     for (const session of this.sessions) if (time >= session.lapsesAt) session.lapse();
   }
 
-  private keysOf(session: MasterSession): (key: string) => boolean {
-    const { prefix } = this.rosters.settings;
-    // A slot without a master has no seat that could vouch for its holds.
-    return (key) => (this.bySlot[this.connection.slotOf(prefix + key)] ?? session) === session;
-  }
-
-  private checkAll(): void {
+  private onConnected(): void {
     this.followSlotMap();
     for (const session of this.sessions) {
       session.hiddenShards.reset();
@@ -204,23 +186,30 @@ export class SafeFailover implements Guard, Membership, Pauses, SeatContext {
     }
   }
 
+  /** Gives each master a session: its own, that of the master that it has replaced, or a new one. */
   private followSlotMap(): void {
     const { slotOwners: owners, ready } = this.connection;
     if (owners === this.owners || !ready || this.closed) return;
     this.owners = owners;
-    const sessions = matchSuccessors(owners, this.bySlot);
+    const byAddress = matchSuccessors(owners, this.bySlot);
     const locations = rosterLocations(owners);
-    const fresh = locations
-      .filter(({ address }) => !sessions.has(address))
-      .map((location) => new MasterSession(this, location));
-    for (const session of fresh) sessions.set(session.location.address, session);
-    for (const session of this.sessions) if (![...sessions.values()].includes(session)) session.close();
-    this.sessions = [...sessions.values()];
-    this.bySlot = owners.map((address) => sessions.get(address));
-    for (const location of locations) sessions.get(location.address)!.moveTo(location);
-    for (const session of fresh) session.checkInSoon();
-    // The slots of a batch that was held back may have another seat now.
-    this.standings = '';
+    const added = locations
+      .filter(({ address }) => !byAddress.has(address))
+      .map((location) => new MasterSession(this, this.rosters, this.recovery, location));
+    for (const session of added) byAddress.set(session.location.address, session);
+    const sessions = [...byAddress.values()];
+    for (const session of this.sessions) if (!sessions.includes(session)) session.close();
+    this.sessions = sessions;
+    this.bySlot = owners.map((address) => byAddress.get(address));
+    for (const location of locations) byAddress.get(location.address)!.moveTo(location);
+    for (const session of added) session.checkInSoon();
+    // A script that waits may belong to another session now.
+    this.summary = '';
     this.onChange();
   }
+}
+
+function summaryOf(session: MasterSession): string {
+  const { location, stage, pause, obstacle } = session;
+  return [location.slot, stage, session.hindrance(OPEN).type, pause?.short, obstacle].join();
 }

@@ -2,7 +2,7 @@ import type { RosterLocation } from './roster.js';
 
 type Owners = readonly (string | undefined)[];
 
-/** The masters among the `owners` of all slots. */
+/** The location of each master's roster. `owners` has the master of every slot. */
 export function rosterLocations(owners: Owners): RosterLocation[] {
   const locations = new Map<string, { address: string; slot: number; spare?: number }>();
   owners.forEach((address, slot) => {
@@ -11,7 +11,7 @@ export function rosterLocations(owners: Owners): RosterLocation[] {
   return [...locations.values()];
 }
 
-/** For each master, what stood for it `before`: that of its address, or else of a deposed master whose slots it has. */
+/** Gives each master the session that it had `before`, or else the session of a deposed master whose slots it has now. */
 export function matchSuccessors<T extends { readonly location: RosterLocation }>(
   owners: Owners,
   before: readonly (T | undefined)[],

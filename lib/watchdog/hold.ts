@@ -1,10 +1,11 @@
 import { LockLostError } from '../common/errors.js';
 import { type LockMode, RULES } from '../common/mode.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
-import type { Attempt, Claim, Depth, LockStore, Purpose, Reply } from '../store/lock-store.js';
+import type { Attempt, Claim, Depth, Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
-import type { ThreadLease, Renewal } from './thread-lease.js';
-import { Lease, type Watchdog } from './lease.js';
+import type { Holds } from './holds.js';
+import type { Renewal } from './thread-lease.js';
+import { Lease } from './lease.js';
 
 /** What one call asks of a hold. */
 export interface Terms extends Partial<Renewal> {
@@ -15,34 +16,23 @@ export interface Terms extends Partial<Renewal> {
   readonly name: string | undefined;
 }
 
-/** Where a hold lives, and whom it tells of its end. */
-export interface HoldContext extends Watchdog {
-  readonly store: LockStore;
-  readonly settings: Renewal;
-  readonly backgroundRenewer: { cover(claim: Claim): ThreadLease };
-  /** Its last entry has closed. `done` is called once the store has answered, or failed to. */
-  release(hold: Hold, done: () => void): void;
-  onLoss(hold: Hold, isNews: boolean): void;
-  onRenewalFailed(hold: Hold, error: StoreError): void;
-}
-
-/** A run of holds through which one process has had a key without a break. */
+/** The hand-overs by which one process has kept a key without a break. */
 export interface Streak {
   readonly since: number;
   readonly holds: number;
 }
 
 /** One owner's hold on one key, from the grant until its last entry closes. */
-export class Hold extends Lease<HoldContext> {
+export class Hold extends Lease {
   readonly claim: Claim;
   token: number | undefined = undefined;
   /** Set by `holdAtLeast`: the key stays taken until then. */
   keepUntil: number | undefined = undefined;
   /** The holds before this one, if it was handed over. */
   streak: Streak | undefined = undefined;
-  /** Set by a detach alone: what to send in place of the release. */
+  /** Set only by `detach`: what to send in place of the release. */
   declare exit?: (done: () => void) => void;
-  /** Set by a resume alone: the owner that it took the key from. */
+  /** Set only by `resume`: the ticket's owner, from which it took the key. */
   declare ticket?: string;
   previous: Hold | undefined = undefined;
   next: Hold | undefined = undefined;
@@ -52,7 +42,7 @@ export class Hold extends Lease<HoldContext> {
   private queuedWrites = 0;
   /** The `maxHoldTime` of each open nested entry that has one. */
   private nestedLimits: number[] | undefined = undefined;
-  /** The open entries that want renewal, but not just as the outermost does. */
+  /** The open entries that want renewal on other terms than the outermost call. */
   declare private otherRenewers?: Terms[];
   /** Set only if its last entry was a read in a hold that began as a write. */
   declare private endedAsRead?: true;
@@ -64,12 +54,12 @@ export class Hold extends Lease<HoldContext> {
 
   /** `terms` are those of the outermost call. */
   constructor(
-    context: HoldContext,
+    holds: Holds,
     attempt: Attempt,
     readonly grantedAt: number,
     readonly terms: Terms,
   ) {
-    super(context, grantedAt, attempt.lease, terms.watchdogTimeout ?? context.settings.watchdogTimeout);
+    super(holds, grantedAt, attempt.lease, terms.watchdogTimeout ?? holds.settings.watchdogTimeout);
     this.claim = attempt.claim;
   }
 
@@ -78,7 +68,7 @@ export class Hold extends Lease<HoldContext> {
     return this.writes + this.queuedWrites > 0;
   }
 
-  /** As the store has it now. */
+  /** Its present mode: a write hold of which only nested reads are left is a read hold. */
   get mode(): LockMode {
     return this.claim.mode === 'write' && !this.writable ? 'read' : this.claim.mode;
   }
@@ -106,9 +96,9 @@ export class Hold extends Lease<HoldContext> {
     return this.grantedAt + (this.nestedLimits?.reduce((a, b) => Math.min(a, b), maxHoldTime) ?? maxHoldTime);
   }
 
-  /** An entry that does not say goes by the outermost call, or else by the module. */
+  /** An entry's option, which defaults to the outermost call's, and then to the module's. */
   wishOf(terms: Terms, name: keyof Renewal): number {
-    return terms[name] ?? this.terms[name] ?? this.context.settings[name];
+    return terms[name] ?? this.terms[name] ?? this.holds.settings[name];
   }
 
   /** The lease that an entry begins with. */
@@ -150,7 +140,7 @@ export class Hold extends Lease<HoldContext> {
 
   /** Draws a token for a hold that was granted without one. */
   fence(done: (error?: StoreError) => void): void {
-    this.context.store.fence(this.claim, (answer) => {
+    this.holds.store.fence(this.claim, (answer) => {
       if (answer.type === 'granted') this.token ??= answer.token;
       // A hold that has become a read hold meanwhile has no write to draw a token for.
       else if (answer.type === 'not-held' && this.writable && this.leased) this.onMissing();
@@ -176,25 +166,25 @@ export class Hold extends Lease<HoldContext> {
 
   protected send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void {
     this.updatesUnderWay++;
-    this.context.store.update(this.claim, this.storedDepth, lease, purpose, (answer) => {
+    this.holds.store.update(this.claim, this.storedDepth, lease, purpose, (answer) => {
       this.onUpdateOver();
       reply(answer);
     });
   }
 
   protected onRenewalFailed(error: StoreError): void {
-    this.context.onRenewalFailed(this, error);
+    this.holds.onRenewalFailed(this, error);
   }
 
   protected onLoss(isNews: boolean): void {
-    this.context.onLoss(this, isNews);
+    this.holds.onLoss(this, isNews);
     if (isNews) for (const listener of [...(this.listeners ?? [])]) listener();
   }
 
-  // If this fails, the next renewal or the release puts the count right.
+  /** If this fails, the next renewal or the release puts the count right. */
   private sendDepth(done: () => void): void {
     this.prolong(0, 'call', (error) => {
-      // Once the release is out, only its answer tells a loss from the release itself.
+      // If the release was sent meanwhile, it may be why the lock was missing. Only its answer tells.
       if (!error && this.afterRelease) this.afterRelease.push(done);
       else done();
     });
@@ -209,9 +199,9 @@ export class Hold extends Lease<HoldContext> {
       this.updatesUnderWay++;
       this.threadLease.afterRenewal(() => this.onUpdateOver());
     }
-    if (this.updatesUnderWay === 0) return this.context.release(this, done);
+    if (this.updatesUnderWay === 0) return this.holds.release(this, done);
     const send = (): void =>
-      this.context.release(this, () => {
+      this.holds.release(this, () => {
         for (const next of this.afterRelease!) next();
         this.afterRelease = undefined;
       });
@@ -226,9 +216,9 @@ export class Hold extends Lease<HoldContext> {
     else this.reads += by;
     if (terms.leaseTime === undefined) this.countRenewer(terms, by);
     if (!this.threadLease && !this.ended && this.maxBlockTime > 0)
-      this.threadLease = this.context.backgroundRenewer.cover(this.claim);
+      this.threadLease = this.holds.backgroundRenewer.cover(this.claim);
     this.updateThreadLease();
-    this.plan();
+    this.schedule();
   }
 
   private countRenewer(terms: Terms, by: 1 | -1): void {
@@ -246,9 +236,16 @@ export class Hold extends Lease<HoldContext> {
     return differsIn('watchdogTimeout') || differsIn('maxBlockTime');
   }
 
-  /** The outermost call counts even once it has ended, so that no nested one shortens anything. */
+  /** The highest value among the open entries. The outermost call counts even after its end, so no nested call lowers it. */
   private most(name: keyof Renewal): number {
     const own = this.terms.leaseTime === undefined ? this.wishOf(this.terms, name) : 0;
     return this.otherRenewers?.reduce((most, terms) => Math.max(most, this.wishOf(terms, name)), own) ?? own;
   }
+}
+
+/** Whether work that relies on the hold must be told of a loss. This may run the hold's listeners. */
+export function harmsWork(hold: Hold, working: boolean): boolean {
+  if (hold.alive || !hold.loss) return false;
+  // A lease that ran out after the work had ended did no harm. A removal may have happened while it still ran.
+  return working || hold.loss === 'removed';
 }

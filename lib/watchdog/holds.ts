@@ -1,22 +1,39 @@
 import { ChurnMap } from '../common/churn-map.js';
+import type { LockLostReason } from '../common/errors.js';
 import { RULES } from '../common/mode.js';
 import { Queue } from '../common/queue.js';
 import type { Scheduler } from '../common/timer.js';
 import { HANDED_OVER, type ReleaseAnswer } from '../store/answers.js';
 import type { Attempt, Claim, Holder, LockStore, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
-import type { Membership } from './membership.js';
-import { Hold, type HoldContext, type Terms } from './hold.js';
+import type { BackgroundRenewer } from './background-renewer.js';
+import { Hold, type Terms } from './hold.js';
 import { type Releaser, timeUntil } from './releaser.js';
 import { Remainders } from './remainders.js';
 import { KnownBusyKeys } from './known-busy-keys.js';
+import type { Renewal } from './thread-lease.js';
 
-/** Those who want the keys next. */
+/** The callers of this process that wait for the keys. */
 export interface Successors {
   /** Sends the release, or passes the lock on in its place. */
   release(hold: Hold, keep: number, reply: Reply<ReleaseAnswer>): void;
   /** A hold of this process is lost, or its release is answered. */
   onFreed(claim: Claim): void;
+}
+
+/** Unless `safeFailover` is off, a process trusts its holds only while the masters' rosters list it. */
+export interface Membership {
+  /** Rises with each new master and each lapse. A grant from before that has not become a hold is not recovered. */
+  readonly era: number;
+  /** Why grants are paused on some master, if they are. */
+  readonly pause: string | undefined;
+  /** Why locks on some master go without the protection, if they do. */
+  readonly obstacle: string | undefined;
+  /** Why the hold cannot be trusted at that time, if so. A lapse that this finds loses the other holds too. */
+  lossOf(hold: object, time: number): LockLostReason | undefined;
+  /** Leaves the rosters, so that no failover waits for this process. Never rejects, and does not wait long for Redis. */
+  leave(): Promise<void>;
+  close(): void;
 }
 
 interface HoldListener {
@@ -25,7 +42,7 @@ interface HoldListener {
 }
 
 /** The holds of this process, by key, from their grant until they are lost or their release is answered. */
-export class Holds implements HoldContext, Holder {
+export class Holds implements Holder {
   successors!: Successors;
   size = 0;
   membership: Membership | undefined = undefined;
@@ -39,8 +56,8 @@ export class Holds implements HoldContext, Holder {
   constructor(
     readonly store: LockStore,
     readonly wheel: Scheduler,
-    readonly settings: HoldContext['settings'],
-    readonly backgroundRenewer: HoldContext['backgroundRenewer'],
+    readonly settings: Renewal,
+    readonly backgroundRenewer: BackgroundRenewer,
     private readonly releaser: Releaser,
     private readonly listener: HoldListener,
   ) {
@@ -85,7 +102,7 @@ export class Holds implements HoldContext, Holder {
 
   /** The store has said that the key is taken for `time` more. */
   onSeenBusy(key: string, time: number): void {
-    // Of a holder in this process the end is known, too.
+    // Not for a hold of this process, which may end sooner.
     if (!this.first(key)) this.knownBusyKeys.add(key, this.wheel.now() + time);
   }
 
@@ -102,12 +119,13 @@ export class Holds implements HoldContext, Holder {
     return hold;
   }
 
-  /** A store that has let a sole holder in has forgotten the holds before it. */
+  /** Redis granted this key exclusively, so our older holds on it are lost. */
   displaceBy(hold: Hold): void {
     if (!hold.previous || !RULES[hold.claim.mode].sole) return;
     for (const other of this.of(hold.claim.key)) if (other !== hold && other.leased) other.lose('removed');
   }
 
+  /** The store may have lost these keys, as after a reconnect, so their holds are renewed at once. */
   doubt(affects: (key: string) => boolean): void {
     for (const hold of this.all()) if (affects(hold.claim.key)) hold.verify();
     this.remainders.doubt(affects);
@@ -120,13 +138,14 @@ export class Holds implements HoldContext, Holder {
     this.aborting = false;
   }
 
+  /** The hold's last entry has closed. `done` is called once the store has answered, or failed to. */
   release(hold: Hold, done: () => void): void {
-    // The abort itself has closed it, as an Observable's teardown does, which says nothing of the work behind that.
+    // A lock that closes within the abort, as an Observable's does, may still have work running behind it.
     if (this.aborting) hold.lose('shutdown');
-    // It outlasted the shutdown, and is left to expire, though the store stays open for later hooks.
+    // A hold that outlasted the shutdown is left to expire.
     if (hold.lost && hold.loss === 'shutdown') return done();
     const { claim, keepUntil } = hold;
-    // A new master may have the ticket in place of this hold, and is sent the releases that it has missed.
+    // A stale replica may still have the ticket. Releases are sent again after a failover, so this one removes it.
     if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, hold.surelyGoneAt);
     if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
     if (keepUntil !== undefined) this.knownBusyKeys.add(claim.key, keepUntil);
@@ -159,7 +178,7 @@ export class Holds implements HoldContext, Holder {
 
   private afterExit(hold: Hold, done: () => void): void {
     this.remove(hold);
-    // Those in line were waiting for a hand-over, and have to ask the store now.
+    // The waiters of this process expected a hand-over, and have to ask the store now.
     this.successors.onFreed(hold.claim);
     done();
   }

@@ -1,15 +1,10 @@
 import type { LockLostReason } from '../common/errors.js';
-import { type Scheduler, type Timed, Timer } from '../common/timer.js';
+import { type Timed, Timer } from '../common/timer.js';
 import { errorOf, type UpdateAnswer } from '../store/answers.js';
 import type { Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
+import type { Holds } from './holds.js';
 import type { ThreadLease, Expiry } from './thread-lease.js';
-import type { Membership } from './membership.js';
-
-export interface Watchdog {
-  readonly wheel: Scheduler;
-  readonly membership?: Membership;
-}
 
 const LONGEST_RETRY_DELAY = 250;
 const RENEWAL_GROUPS = 200;
@@ -27,15 +22,24 @@ export function retryDelayOf(watchdogTimeout: number): number {
   return Math.min(watchdogTimeout / 20, LONGEST_RETRY_DELAY);
 }
 
-// Rounded down to a grid, so that holds of about the same age are renewed in one batch.
+/** A lease is renewed when a third of it has passed, which leaves two thirds for retries. */
+export function renewalInterval(lease: number): number {
+  return lease / 3;
+}
+
+export function isRenewalDue(expiresAt: number, lease: number, time: number): boolean {
+  return time >= expiresAt - lease + renewalInterval(lease);
+}
+
+/** Rounded down to a grid, so that holds of about the same age are renewed in one batch. */
 function renewalAfter(sentAt: number, watchdogTimeout: number): number {
-  const interval = watchdogTimeout / 3;
+  const interval = renewalInterval(watchdogTimeout);
   const at = sentAt + interval;
   return at - (at % (interval / RENEWAL_GROUPS));
 }
 
 /** The time side of a hold: renews it, and knows when it can no longer be trusted. */
-export abstract class Lease<W extends Watchdog> implements Timed {
+export abstract class Lease implements Timed {
   /** `renewing`: a renewal is under way. Only the answer to its release can turn `released` into `lost`. */
   private state: 'held' | 'renewing' | 'released' | 'lost' = 'held';
   /** What the holder has been told. Set for `lost`, and by `interrupt` for a hold that is still renewed. */
@@ -50,24 +54,24 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   readonly #timer: Timer = new Timer(this);
   /** The open entries that want renewal. */
   protected renewers = 0;
-  /** How often the store may have lost the hold or its expiry, and has not confirmed them since. */
+  /** The calls of `verify` that no renewal has answered yet. */
   private doubts = 0;
   /** Set only by `maxBlockTime`, so that other holds stay small. */
   declare protected threadLease?: ThreadLease;
-  /** The longest lease that the cover was ever allowed to ask for. */
+  /** The longest lease that the renewal thread was ever allowed to ask for. */
   declare private longestThreadLease?: number;
-  /** Set only by a request that may have run unanswered: how far that has taken the expiry. */
+  /** Set only after a failed request that may have run: the expiry that it may have written. */
   declare private unconfirmedExpiry?: number;
 
-  /** Set only by a recovery: what the new master keeps, though the holder may not rely on it. */
+  /** Set only by a recovery: until when the new master keeps the key, even if the holder's own deadline passes first. */
   declare reserved?: Expiry;
-  /** Set only once its lease or its membership has had a gap. Others may have had the key since, so it displaces nobody. */
+  /** Set once its lease or the process's membership has run out. Others may have had the key since, so a recovery removes no holder for it. */
   declare hadGap?: true;
   /** The longest lease that the store has confirmed. */
   longestLease: number;
 
   constructor(
-    protected readonly context: W,
+    protected readonly holds: Holds,
     sentAt: number,
     lease: number,
     /** The lease that a renewal asks for. */
@@ -81,7 +85,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
 
   /** No renewal reaches past this time. */
   abstract get limit(): number;
-  /** 0 while no open entry wants a cover. */
+  /** 0 while no open entry wants the renewal thread. */
   abstract get maxBlockTime(): number;
   protected abstract send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void;
   protected abstract onRenewalFailed(error: StoreError): void;
@@ -95,13 +99,13 @@ export abstract class Lease<W extends Watchdog> implements Timed {
 
   /** Whether its key is still kept in the store. Unlike `alive`, this stays true after `interrupt`. */
   get leased(): boolean {
-    // The clock first, or the news might be older than the time against which it is held.
-    const time = this.context.wheel.now();
+    // The clock is read first. Otherwise a renewal by the thread between the two reads would be missed.
+    const time = this.holds.wheel.now();
     const result = this.ended ? undefined : this.threadLease?.takeResult();
-    if (result && result !== 'removed') this.adopt(result);
-    if (result === 'removed' || result?.evicted) this.onMissing();
+    if (result) this.adopt(result);
+    if (result?.missing) this.onMissing();
     if (!this.ended && time >= this.deadline) this.onDeadline(time);
-    const loss = this.ended ? undefined : this.context.membership?.lossOf(this, time);
+    const loss = this.ended ? undefined : this.holds.membership?.lossOf(this, time);
     if (loss) this.lose(loss);
     return !this.ended;
   }
@@ -111,26 +115,26 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     return this.state === 'lost';
   }
 
-  /** The expiry, or as far as a renewal that its cover has sent already may yet take it. */
+  /** The expiry, or the later one that a renewal of the thread, already sent, may still write. */
   get furthestExpiry(): number {
-    const reach = this.context.wheel.now() + (this.longestThreadLease ?? -Infinity);
+    const reach = this.holds.wheel.now() + (this.longestThreadLease ?? -Infinity);
     return Math.max(this.expiresAt, Math.min(reach, this.limit + 1));
   }
 
-  /** When the store has dropped it, allowing for requests that failed, but not for one answered after its end. */
+  /** When it has expired in the store, even if failed renewals did run. A release is not retried beyond this. */
   get surelyGoneAt(): number {
     return Math.max(this.expiresAt + this.watchdogTimeout, this.unconfirmedExpiry ?? 0);
   }
 
   /** Makes the hold last at least `wanted` ms from now, as far as the limit allows. */
   prolong(wanted: number, purpose: Purpose, done: (error?: StoreError) => void): void {
-    const sentAt = this.context.wheel.now();
+    const sentAt = this.holds.wheel.now();
     const believed = this.doubts > 0 ? Math.floor(this.expiresAt - sentAt) : 0;
     const lease = Math.max(Math.min(wanted, Math.ceil(this.limit - sentAt)), believed, 0);
     this.send(lease, purpose, (answer) => {
       const error = errorOf(answer);
       if (error?.reached)
-        this.unconfirmedExpiry = Math.max(this.unconfirmedExpiry ?? 0, this.context.wheel.now() + lease);
+        this.unconfirmedExpiry = Math.max(this.unconfirmedExpiry ?? 0, this.holds.wheel.now() + lease);
       if (this.leased) {
         this.failure = error;
         if (answer.type === 'not-held' || error?.fault === 'misuse') this.lose('removed');
@@ -168,7 +172,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
 
   onTimer(): void {
     if (!this.leased) return;
-    const sentAt = this.context.wheel.now();
+    const sentAt = this.holds.wheel.now();
     if (this.wantsRenewal && sentAt >= this.renewAt) {
       const { limit, doubts, watchdogTimeout } = this;
       this.state = 'renewing';
@@ -177,23 +181,23 @@ export abstract class Lease<W extends Watchdog> implements Timed {
         this.afterRenewal(sentAt, watchdogTimeout, limit, doubts, error),
       );
     }
-    this.plan();
+    this.schedule();
   }
 
-  /** One that is under way finds out afterwards whether another is needed. */
+  /** If a renewal is under way, `afterRenewal` decides whether another is needed. */
   protected renewSoon(): void {
-    this.renewAt = this.context.wheel.now();
-    this.plan();
+    this.renewAt = this.holds.wheel.now();
+    this.schedule();
   }
 
   protected renewTo(watchdogTimeout: number): void {
     this.watchdogTimeout = watchdogTimeout;
-    this.renewAt = Math.min(this.renewAt, renewalAfter(this.context.wheel.now(), watchdogTimeout));
+    this.renewAt = Math.min(this.renewAt, renewalAfter(this.holds.wheel.now(), watchdogTimeout));
   }
 
-  protected plan(): void {
+  protected schedule(): void {
     if (this.ended) return;
-    this.context.wheel.schedule(
+    this.holds.wheel.schedule(
       this.#timer,
       this.wantsRenewal ? Math.min(this.renewAt, this.deadline) : this.deadline,
     );
@@ -209,7 +213,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
   protected end(): void {
     this.threadLease?.end();
     if (!this.ended) this.state = 'released';
-    this.context.wheel.cancel(this.#timer);
+    this.holds.wheel.cancel(this.#timer);
   }
 
   protected get ended(): boolean {
@@ -220,7 +224,7 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     return this.state === 'held' && (this.renewers > 0 || this.doubts > 0);
   }
 
-  /** A recovery or the eviction witness may still keep its key, which only a renewal tells. */
+  /** The lock is gone from the store. A recovery or the eviction witness may still keep its key, and the next renewal tells. */
   protected onMissing(): void {
     if (this.loss) return;
     this.interrupt('removed');
@@ -258,9 +262,9 @@ export abstract class Lease<W extends Watchdog> implements Timed {
     const timeout = Math.min(timeoutThen, this.watchdogTimeout);
     this.state = 'held';
     if (!error) this.doubts -= doubtsThen;
-    if (error) this.renewAt = this.context.wheel.now() + retryDelayOf(timeout);
+    if (error) this.renewAt = this.holds.wheel.now() + retryDelayOf(timeout);
     else this.renewAt = this.limit > limitThen || this.doubts > 0 ? sentAt : renewalAfter(sentAt, timeout);
-    this.plan();
+    this.schedule();
     if (error && this.renewers > 0) this.onRenewalFailed(error);
   }
 

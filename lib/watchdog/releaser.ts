@@ -3,12 +3,12 @@ import type { Claim, LockStore } from '../store/lock-store.js';
 
 export const RETRY_DELAY = 250;
 // How long Redis keeps a silent waiter in a queue: PATIENCE in the scripts.
-const LIFE_OF_A_PLACE = 8000;
+const QUEUE_ENTRY_LIFETIME = 8000;
 
 /** Runs once the store has answered a release. `held`: it found the hold. */
-type Sequel = (held: boolean) => void;
+type OnAnswered = (held: boolean) => void;
 
-/** Gives back what no caller waits for any more, and keeps trying while the store is out of reach. */
+/** Sends the releases that no caller waits for, and retries them while the store is out of reach. */
 export class Releaser {
   private unfinished = 0;
   private retries: 'on' | 'off' | 'until-closed' = 'on';
@@ -29,15 +29,15 @@ export class Releaser {
 
   /** Removes whatever the store may have in the name of a caller that gave up. */
   abandon(claim: Claim, lease: number): void {
-    this.release(claim, undefined, this.wheel.now() + Math.max(lease, LIFE_OF_A_PLACE));
+    this.release(claim, undefined, this.wheel.now() + Math.max(lease, QUEUE_ENTRY_LIFETIME));
   }
 
-  release(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: Sequel): void {
+  release(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: OnAnswered): void {
     this.unfinished++;
     this.send(claim, keepUntil, giveUpAt, then);
   }
 
-  retry(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: Sequel): void {
+  retry(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: OnAnswered): void {
     const time = this.wheel.now();
     if (time >= giveUpAt || this.retries === 'off') return;
     this.unfinished++;
@@ -47,7 +47,7 @@ export class Releaser {
     );
   }
 
-  /** From now on, what fails is left to expire. */
+  /** From now on, a lock whose release fails is left to expire. */
   stopRetrying(): void {
     if (this.retries === 'on') this.retries = 'off';
   }
@@ -57,7 +57,7 @@ export class Releaser {
     this.retries = 'until-closed';
   }
 
-  private send(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: Sequel): void {
+  private send(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: OnAnswered): void {
     this.store.release(claim, timeUntil(keepUntil, this.wheel), (answer) => {
       this.unfinished--;
       if (answer.type !== 'failed') then?.(answer.type === 'released');

@@ -25,7 +25,7 @@ export class Remainders {
     for (const hold of this.sweep()) if (affects(hold.claim.key)) this.verify(hold);
   }
 
-  /** Gives those that are left. */
+  /** Drops the holds whose time is over, and returns the others. */
   sweep(): Hold[] {
     const time = this.wheel.now();
     this.holds = this.holds.filter(({ keepUntil, lost }) => keepUntil! > time && !lost);

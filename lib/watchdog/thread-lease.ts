@@ -1,7 +1,7 @@
-/** How a hold is renewed. Of several open entries, the one that asks for the most has its way. */
+/** How a hold is renewed. Of several open entries, the highest value counts. */
 export interface Renewal {
   readonly watchdogTimeout: number;
-  /** For how long a cover goes on renewing while the event loop stands still. */
+  /** For how long the renewal thread goes on renewing while the event loop is blocked. */
   readonly maxBlockTime: number;
 }
 
@@ -10,8 +10,6 @@ export interface Expiry {
   readonly expiresAt: number;
   /** Until when the hold can be trusted. */
   readonly deadline: number;
-  /** The lock was evicted or is missing, and the holder must be told. */
-  readonly evicted?: boolean;
 }
 
 export interface RenewalTerms extends Renewal, Expiry {
@@ -19,12 +17,17 @@ export interface RenewalTerms extends Renewal, Expiry {
   readonly limit: number;
 }
 
-/** Renews one hold while the event loop stands still. Nothing here but `afterRenewal` waits for the loop to turn. */
+export interface RenewalResult extends Expiry {
+  /** A renewal found the lock evicted or gone, so the holder must be told. */
+  readonly missing: boolean;
+}
+
+/** One hold as the renewal thread knows it. All methods but `afterRenewal` work while the event loop is blocked. */
 export interface ThreadLease {
   update(terms: RenewalTerms): void;
-  /** What the store has told it since the last time that this was asked. */
-  takeResult(): Expiry | 'removed' | undefined;
-  /** It begins no further renewal. */
+  /** What the thread's renewals have achieved since the last call, if there were any. */
+  takeResult(): RenewalResult | undefined;
+  /** The thread begins no further renewal. */
   end(): void;
   /** After `end`: calls `done` once no renewal is under way. */
   afterRenewal(done: () => void): void;
@@ -33,7 +36,7 @@ export interface ThreadLease {
 // Leaves the event loop time for a renewal of its own after a block of nearly `maxBlockTime`.
 const GRACE = 1 / 3;
 
-/** How far a cover may take a lease, if the event loop last turned at `turnedAt`. */
+/** The latest expiry that the thread may write, if the event loop last turned at `turnedAt`. */
 export function latestThreadExpiry(
   { limit, maxBlockTime, watchdogTimeout }: RenewalTerms,
   turnedAt: number,

@@ -1,7 +1,6 @@
 import { LockLostError } from '../../common/errors.js';
 import { type UserCallbacks, outsideCalls } from '../../common/user-callbacks.js';
-import { harmsWork } from '../../watchdog/harm.js';
-import type { Hold } from '../../watchdog/hold.js';
+import { harmsWork, type Hold } from '../../watchdog/hold.js';
 
 /** Finds the first loss among the holds that a scope relies on. */
 export class LossWatch {

@@ -2,8 +2,7 @@ import { awaitedFrom, currentFrame, runAsBranch, runInFrame } from '../context.j
 import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { RULES } from '../../common/mode.js';
 import { isThenable } from '../../common/thenable.js';
-import { harmsWork } from '../../watchdog/harm.js';
-import type { Hold } from '../../watchdog/hold.js';
+import { harmsWork, type Hold } from '../../watchdog/hold.js';
 import { Member } from './member.js';
 
 /**

@@ -1,18 +1,12 @@
 import { real } from '../../common/clock.js';
 import { outsideCalls } from '../../common/user-callbacks.js';
 import { storeTime } from '../../common/shared-time.js';
+import type { SharedLeases } from './shared-leases.js';
 
 const BEATS_PER_LEASE = 20;
 const SLOWEST_PACE = 100;
 
-export interface PulseListener {
-  /** Whether there are holds to keep. */
-  readonly inUse: boolean;
-  onBeat(): void;
-  onPace(pace: number): void;
-}
-
-/** Shows the worker that the main thread's event loop turns, for as long as there are holds to keep. */
+/** Shows the worker that the main thread's event loop turns, for as long as there are holds with `maxBlockTime`. */
 export class Heartbeat {
   /** When the loop last turned. */
   readonly turnedAt: BigInt64Array = new BigInt64Array(new SharedArrayBuffer(8));
@@ -22,7 +16,7 @@ export class Heartbeat {
   /** It rests only after a beat without any hold, or each call of a lone caller would cost two messages. */
   private used = false;
 
-  constructor(private readonly listener: PulseListener) {}
+  constructor(private readonly leases: SharedLeases) {}
 
   beat(): void {
     storeTime(this.turnedAt, 0, real.now());
@@ -42,13 +36,13 @@ export class Heartbeat {
     real.clearInterval(this.timer);
     this.pace = pace;
     if (pace < Infinity) this.timer = outsideCalls(() => real.setInterval(() => this.tick(), pace).unref());
-    this.listener.onPace(pace);
+    this.leases.onPace(pace);
   }
 
   private tick(): void {
-    if (!this.used && !this.listener.inUse) return this.stop();
+    if (!this.used && !this.leases.inUse) return this.stop();
     this.used = false;
     this.beat();
-    this.listener.onBeat();
+    this.leases.onBeat();
   }
 }

@@ -3,14 +3,14 @@ import { errorOf, type UpdateAnswer } from '../../store/answers.js';
 import type { Holder } from '../../store/lock-store.js';
 import type { RedisStore } from '../../store/redis-store.js';
 import { latestThreadExpiry } from '../thread-lease.js';
-import { deadlineOf, retryDelayOf } from '../lease.js';
+import { deadlineOf, isRenewalDue, retryDelayOf } from '../lease.js';
 import type { Setup } from './messages.js';
 import { loadTime } from '../../common/shared-time.js';
 import { addSlots, type Slot } from './slot.js';
 
 const MISSED_BEATS = 2;
 
-/** In the worker: renews the covered holds while the main thread stands still. */
+/** In the worker: renews the holds with `maxBlockTime` while the main thread is blocked. */
 export class Renewer implements Holder {
   private readonly slots: Slot[] = [];
   private pace = Infinity;
@@ -27,18 +27,18 @@ export class Renewer implements Holder {
     this.setPace(setup.pace);
   }
 
-  /** The main thread's pulse rests while it has no hold to keep. */
+  /** The main thread's heartbeat stops while it has no such hold. */
   get holding(): boolean {
     return this.pace < Infinity;
   }
 
-  /** The main thread stands still now, and has holds to keep. */
+  /** Whether the main thread has such holds, and has missed its heartbeat. */
   get mainIsBlocked(): boolean {
-    return this.now() - this.turnedAt > this.pace * MISSED_BEATS;
+    return real.now() - this.turnedAt > this.pace * MISSED_BEATS;
   }
 
   doubt(): void {
-    this.doubtedAt = this.now();
+    this.doubtedAt = real.now();
   }
 
   addPage(page: SharedArrayBuffer): void {
@@ -48,18 +48,18 @@ export class Renewer implements Holder {
   setPace(pace: number): void {
     real.clearInterval(this.timer);
     this.pace = pace;
-    if (pace < Infinity) this.timer = real.setInterval(() => this.look(), pace);
+    if (pace < Infinity) this.timer = real.setInterval(() => this.renewAll(), pace);
   }
 
   renewIfDue(id: number): void {
     const slot = this.slots[id]!;
-    if (!slot.renewable || this.leaseDue(slot, this.now()) === 0) return;
+    if (!slot.renewable || this.leaseDue(slot, real.now()) === 0) return;
     // A renewal that waited for the connection could go out after the hold's end, or reach past its limit.
     const connection = this.store.renewalConnection;
     if (!connection.ready) return connection.open();
     if (!slot.enter()) return;
     // Asked again, as until `enter` the slot could pass to another hold.
-    const sentAt = this.now();
+    const sentAt = real.now();
     const lease = this.leaseDue(slot, sentAt);
     if (lease === 0) return this.leave(slot);
     // With no depth: the main thread may change that at any time, over a connection of its own.
@@ -69,16 +69,11 @@ export class Renewer implements Holder {
     });
   }
 
-  /** The main thread's time, which this thread's clock follows. */
-  now(): number {
-    return real.now();
-  }
-
   private get turnedAt(): number {
     return loadTime(this.setup.turnedAt, 0);
   }
 
-  private look(): void {
+  private renewAll(): void {
     if (this.mainIsBlocked) for (const { id } of this.slots) this.renewIfDue(id);
   }
 
@@ -93,13 +88,13 @@ export class Renewer implements Holder {
     const lease = Math.min(watchdogTimeout, Math.ceil(reach - time));
     // A new master has to be given the expiry that the holder believes in.
     if (doubtedAt > Math.max(turnedAt, slot.renewedAt)) return Math.max(lease, Math.floor(expiresAt - time));
-    return expiresAt < reach && expiresAt - time <= (watchdogTimeout * 2) / 3 ? lease : 0;
+    return expiresAt < reach && isRenewalDue(expiresAt, watchdogTimeout, time) ? lease : 0;
   }
 
   private record(slot: Slot, answer: UpdateAnswer, sentAt: number, lease: number): void {
     const { deadline, watchdogTimeout } = slot.terms;
-    const time = this.now();
-    // The hold has been without cover, so it is lost whether or not anyone has looked.
+    const time = real.now();
+    // The reply came after the deadline, so the hold is lost, though the main thread has not noticed yet.
     if (time >= deadline) return;
     if (answer.type === 'evicted') slot.reportEvicted();
     if (answer.type === 'held' || answer.type === 'evicted')

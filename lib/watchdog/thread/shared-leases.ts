@@ -1,8 +1,8 @@
 import { real } from '../../common/clock.js';
 import type { Claim } from '../../store/lock-store.js';
-import type { ThreadLease, Expiry, RenewalTerms } from '../thread-lease.js';
+import type { RenewalResult, RenewalTerms, ThreadLease } from '../thread-lease.js';
 import type { ToWorker } from './messages.js';
-import { Heartbeat, type PulseListener } from './heartbeat.js';
+import { Heartbeat } from './heartbeat.js';
 import { addSlots, type Slot, SLOTS_PER_PAGE, slotSizeFor } from './slot.js';
 
 export interface Courier {
@@ -12,7 +12,7 @@ export interface Courier {
 }
 
 /** The main thread's side of the shared memory, which outlasts any one worker. A short hold costs no message. */
-export class SharedLeases implements PulseListener {
+export class SharedLeases {
   readonly heartbeat: Heartbeat = new Heartbeat(this);
   readonly pages: SharedArrayBuffer[] = [];
   private readonly slots: Slot[] = [];
@@ -33,7 +33,7 @@ export class SharedLeases implements PulseListener {
     const slot = free.pop()!;
     slot.fill(text);
     this.open++;
-    // It takes a turn of the loop to be granted a lock.
+    // The event loop has just turned, as a grant has arrived.
     this.heartbeat.beat();
     return new SharedLease(this, slot, free);
   }
@@ -42,16 +42,16 @@ export class SharedLeases implements PulseListener {
     this.courier.post({ type: 'urgent', slot: slot.id });
   }
 
-  remove(cover: SharedLease, slot: Slot): void {
+  remove(lease: SharedLease, slot: Slot): void {
     this.open--;
-    if (slot.vacate()) cover.onVacated();
-    else this.abandoned.set(slot.id, cover);
+    if (slot.vacate()) lease.onVacated();
+    else this.abandoned.set(slot.id, lease);
   }
 
   onVacated(id: number): void {
-    const cover = this.abandoned.get(id);
+    const lease = this.abandoned.get(id);
     this.abandoned.delete(id);
-    cover?.onVacated();
+    lease?.onVacated();
   }
 
   onWorkerGone(): void {
@@ -67,7 +67,7 @@ export class SharedLeases implements PulseListener {
     this.courier.post({ type: 'pace', pace });
   }
 
-  /** At least one. */
+  /** Adds a page if no slot of this size is free. */
   private freeSlots(size: number): Slot[] {
     const free = this.freeBySize.get(size) ?? [];
     if (free.length > 0) return free;
@@ -81,7 +81,7 @@ export class SharedLeases implements PulseListener {
 }
 
 class SharedLease implements ThreadLease {
-  private state: 'new' | 'instructed' | 'ended' | 'vacated' = 'new';
+  private state: 'new' | 'updated' | 'ended' | 'vacated' = 'new';
   private onRenewalOver: (() => void) | undefined = undefined;
   // Hidden from printers, as they lead to every other hold.
   readonly #leases: SharedLeases;
@@ -98,13 +98,13 @@ class SharedLease implements ThreadLease {
     if (this.ended) return;
     this.#slot.update(terms);
     this.#leases.heartbeat.keepUpWith(terms.watchdogTimeout);
-    // The grant may have lain unread through another call's block.
+    // If a block delayed the grant, its lease could end before the worker notices the next block.
     if (this.state === 'new' && terms.deadline - real.now() < terms.watchdogTimeout / 2)
       this.#leases.hurry(this.#slot);
-    this.state = 'instructed';
+    this.state = 'updated';
   }
 
-  takeResult(): Expiry | undefined {
+  takeResult(): RenewalResult | undefined {
     return this.ended ? undefined : this.#slot.takeResult();
   }
 

@@ -1,5 +1,5 @@
 import type { Claim } from '../../store/lock-store.js';
-import type { Expiry, RenewalTerms } from '../thread-lease.js';
+import type { Expiry, RenewalResult, RenewalTerms } from '../thread-lease.js';
 import { loadTime, storeTime } from '../../common/shared-time.js';
 
 export const SLOTS_PER_PAGE = 256;
@@ -52,7 +52,7 @@ export class Slot {
 
   // The main thread's side.
 
-  /** The worker leaves it alone until it has orders. */
+  /** The worker does not renew it before the first `update`. */
   fill(claim: string): void {
     const { start, page } = this;
     page.bytes.fill(0, start + 4, start + HEADER_BYTES);
@@ -68,14 +68,14 @@ export class Slot {
     this.setTime(MAX_BLOCK_TIME, maxBlockTime);
   }
 
-  takeResult(): Expiry | undefined {
+  takeResult(): RenewalResult | undefined {
     const result = Atomics.exchange(this.page.words, this.word(RESULT), NO_RESULT);
     if (result === NO_RESULT) return undefined;
     // The worker writes the deadline last, so this one never belongs to a later renewal than the expiry.
     const deadline = this.time(RENEWED_DEADLINE);
-    // A lock that is missing may yet be written again, and is then covered as before.
-    const evicted = result === REMOVED || Atomics.load(this.page.words, this.word(EVICTED)) === 1;
-    return { deadline, expiresAt: this.time(RENEWED_UNTIL), evicted };
+    // REMOVED is cleared like any result, as a recovery may write the lock again.
+    const missing = result === REMOVED || Atomics.load(this.page.words, this.word(EVICTED)) === 1;
+    return { deadline, expiresAt: this.time(RENEWED_UNTIL), missing };
   }
 
   /** False if a renewal is under way. Then the slot is free only once the worker says so. */
@@ -118,7 +118,7 @@ export class Slot {
     return JSON.parse(bytes.toString('utf8', from, from + words[this.word(CLAIM_BYTES)]!)) as Claim;
   }
 
-  /** With what the worker has added to the lease. */
+  /** The main thread's terms, with the expiry that the worker's own renewals have reached. */
   get terms(): RenewalTerms {
     return {
       maxBlockTime: this.time(MAX_BLOCK_TIME),
@@ -148,7 +148,7 @@ export class Slot {
     this.swap(RESULT, NO_RESULT, CONFIRMED);
   }
 
-  /** Before `confirm`, whose news carries it. */
+  /** Called before `confirm`, whose result carries it. */
   reportEvicted(): void {
     Atomics.store(this.page.words, this.word(EVICTED), 1);
   }

@@ -4,11 +4,11 @@ import type { Claim } from '../../../store/lock-store.js';
 import type { MemoryStore } from './memory-store.js';
 import {
   type ThreadLease,
-  type Expiry,
+  type RenewalResult,
   type RenewalTerms,
   latestThreadExpiry,
 } from '../../../watchdog/thread-lease.js';
-import { deadlineOf } from '../../../watchdog/lease.js';
+import { deadlineOf, renewalInterval } from '../../../watchdog/lease.js';
 
 /**
  * `maxBlockTime` without a thread. The store in memory stands still with its callers, so it is enough to make up for
@@ -18,18 +18,18 @@ export class MemoryRenewer implements BackgroundRenewer {
   private readonly byKey = new Map<string, Set<MemoryLease>>();
 
   constructor(private readonly store: MemoryStore) {
-    store.beforeChange = (key) => this.byKey.get(key)?.forEach((cover) => cover.catchUp());
+    store.beforeChange = (key) => this.byKey.get(key)?.forEach((lease) => lease.catchUp());
   }
 
   waitFor(): undefined {}
 
   cover(claim: Claim): ThreadLease {
     const leases = this.byKey.get(claim.key) ?? new Set();
-    const cover: MemoryLease = new MemoryLease(this.store, claim, () => {
-      if (leases.delete(cover) && leases.size === 0) this.byKey.delete(claim.key);
+    const lease: MemoryLease = new MemoryLease(this.store, claim, () => {
+      if (leases.delete(lease) && leases.size === 0) this.byKey.delete(claim.key);
     });
-    this.byKey.set(claim.key, leases.add(cover));
-    return cover;
+    this.byKey.set(claim.key, leases.add(lease));
+    return lease;
   }
 
   close(): void {}
@@ -39,7 +39,7 @@ class MemoryLease implements ThreadLease {
   private terms: RenewalTerms | undefined;
   /** The hold's own renewal is due by then, and only a block keeps it from coming. */
   private dueAt = Infinity;
-  private latest: Expiry | 'removed' | undefined;
+  private latest: RenewalResult | undefined;
 
   constructor(
     private readonly store: MemoryStore,
@@ -49,10 +49,10 @@ class MemoryLease implements ThreadLease {
 
   update(terms: RenewalTerms): void {
     this.terms = terms;
-    this.dueAt = terms.maxBlockTime > 0 ? fakeable.now() + terms.watchdogTimeout / 3 : Infinity;
+    this.dueAt = terms.maxBlockTime > 0 ? fakeable.now() + renewalInterval(terms.watchdogTimeout) : Infinity;
   }
 
-  takeResult(): Expiry | 'removed' | undefined {
+  takeResult(): RenewalResult | undefined {
     this.catchUp();
     const { latest } = this;
     this.latest = undefined;
@@ -66,11 +66,13 @@ class MemoryLease implements ThreadLease {
   catchUp(): void {
     const { terms, dueAt, store, claim } = this;
     const time = fakeable.now();
-    if (!terms || !store.available || time < dueAt + terms.watchdogTimeout / 3) return;
+    if (!terms || !store.available || time < dueAt + renewalInterval(terms.watchdogTimeout)) return;
     const expiresAt = Math.min(time + terms.watchdogTimeout, latestThreadExpiry(terms, dueAt));
     const lease = Math.min(terms.watchdogTimeout, expiresAt - dueAt);
     if (expiresAt <= terms.expiresAt) return;
     const held = expiresAt <= time || store.prolongUnseen(claim, expiresAt - time);
-    this.latest = held ? { expiresAt, deadline: deadlineOf(expiresAt - lease, lease) } : 'removed';
+    this.latest = held
+      ? { expiresAt, deadline: deadlineOf(expiresAt - lease, lease), missing: false }
+      : { ...terms, missing: true };
   }
 }
