@@ -6,7 +6,7 @@ import { now } from '../clock.js';
 const MARK_INTERVAL = 2;
 const MARK = /"set" "chaos:mark:\S+" "([\d.]+)"/;
 const OWNER = /[\da-f-]{36}:\d+/;
-const GRANT_OR_RENEWAL = /lua\] "(?:HSET|ZADD|PEXPIRE|PEXPIREAT|SET)" "\{?lock:(\w+)/;
+const GRANT_OR_RENEWAL = /lua\] "(?:HSET|ZADD|PEXPIRE|PEXPIREAT|SET)" "\{?lock:((?:\{\w+\})?\w+)/;
 
 export const ownersIn = (text) => text.match(new RegExp(OWNER, 'g')) ?? [];
 

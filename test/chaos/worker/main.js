@@ -12,11 +12,11 @@ import { LEASE } from '../settings.js';
 import { Caller } from './caller.js';
 import { Journal } from './journal.js';
 import { PLANTS } from './plants.js';
-import { drawBlocking, drawCall, drawResume, WORKLOAD } from './workload.js';
+import { drawBlocking, drawCalls, drawResume, WORKLOAD } from './workload.js';
 
 const REPORT_INTERVAL = 50;
 const REST_AFTER_FAILURE = 5;
-const CALLERS_AT_ONCE = 16;
+const BATCH_INTERVAL = 500;
 
 // All their traffic goes through the parent's proxies, which must not wait for a core behind them.
 setPriority(Math.min(getPriority() + 5, 19));
@@ -66,12 +66,14 @@ async function suffer(signal) {
 
 async function loop(kind, index) {
   const random = randomFor(seed, name, kind, index);
+  const { atOnce } = WORKLOAD[kind];
+  const interval = atOnce ? Math.max(pace, BATCH_INTERVAL) : pace;
   // The callers of one kind begin together in all workers, so that they still contend, but not all kinds at once.
-  const phase = randomFor(kind, Math.floor(index / CALLERS_AT_ONCE)).between(0, pace);
+  const phase = (atOnce ? random : randomFor(kind)).between(0, interval);
   while (state === 'working') {
-    const succeeded = await caller.call(drawCall(kind, random), { kind });
-    if (pace > 0) await sleep(pace - ((now() + phase) % pace));
-    else if (!succeeded) await sleep(REST_AFTER_FAILURE);
+    const succeeded = await Promise.all(drawCalls(kind, random).map((call) => caller.call(call, { kind })));
+    if (interval > 0) await sleep(interval - ((now() + phase) % interval));
+    else if (!succeeded[0]) await sleep(REST_AFTER_FAILURE);
   }
 }
 

@@ -36,12 +36,8 @@ export const WORKLOAD = {
   exclusive: { callers: 6, next: (random) => ({ key: random.pick(['plain1', 'plain2']) }) },
   // Mostly free, so these go out in batches, and one fault hits many calls.
   scattered: { callers: 12, next: (random) => ({ key: `item${random.between(1, 64)}` }) },
-  // Cheap grants, to make up for the time that rounds spend in pauses.
-  uncontended: {
-    callers: 80,
-    onlyInRounds: true,
-    next: (random) => ({ key: `spare${random.between(1, 4000)}` }),
-  },
+  // Cheap grants, to make up for the time that rounds spend in pauses. Each caller begins many at once, in one slot.
+  batched: { callers: 4, atOnce: 100, onlyInRounds: true, draw: drawBatched },
   fair: { callers: 4, next: () => ({ ...rotating('fair'), mode: 'fair' }) },
   'read/write': {
     callers: 8,
@@ -91,9 +87,15 @@ export const WORKLOAD = {
   visiting: { callers: 3, draw: (random) => drawLasting(random, random.between(0, 100)) },
 };
 
-/** Draws one outermost call of a kind. */
-export function drawCall(kind, random) {
-  if (WORKLOAD[kind].draw) return WORKLOAD[kind].draw(random);
+/** Draws the outermost calls that one caller of a kind begins together. */
+export function drawCalls(kind, random) {
+  const { atOnce = 1 } = WORKLOAD[kind];
+  const group = atOnce > 1 && random.between(1, 16);
+  return Array.from({ length: atOnce }, () => drawCall(kind, random, group));
+}
+
+function drawCall(kind, random, group) {
+  if (WORKLOAD[kind].draw) return WORKLOAD[kind].draw(random, group);
   const { key, workTime = random.chance(0.1) ? 1 : 0, ...fixed } = WORKLOAD[kind].next(random);
   const options = { mode: 'exclusive', waitTime: random.chance(0.1) ? random.pick([0, 30]) : 2000, ...fixed };
   if (isSole(options.mode)) options.fencing = random.chance(0.5);
@@ -144,6 +146,11 @@ function drawWatchdog(random) {
     ...(random.chance(0.1) && { watchdogTimeout: random.between(300, LONGEST_WATCHDOG) }),
     ...(random.chance(0.1) && { maxBlockTime: random.pick([LEASE / 2, LONG_LEASE]) }),
   };
+}
+
+function drawBatched(random, group) {
+  const options = { mode: 'exclusive', waitTime: 500 };
+  return { key: `{spare${group}}${random.between(1, 2000)}`, options, workTime: 0, nested: [] };
 }
 
 function drawDetaching(random) {
