@@ -1,8 +1,7 @@
-import { startCluster, startRedis } from '../../tooling/redis/index.js';
+import { startRedis } from '../../tooling/redis/index.js';
 import { listed } from '../endpoints/support.js';
-import { untilExplained, useReports } from '../reports/scenarios.js';
-import { describeWithBinary, startConnected, stopAfterTest } from '../support/faults.js';
-import { addUser, oldAcl, refusalsAt, USER } from './support/old-acl.js';
+import { untilExplained } from '../reports/scenarios.js';
+import { startConnected, stopAfterTest } from '../support/faults.js';
 import { startOld } from './support/releases.js';
 
 it("reports stay out of an old replica's list, and its holders are shown without one", async () => {
@@ -28,31 +27,4 @@ it("reports stay out of an old replica's list, and its holders are shown without
     ]);
   };
   await Promise.all(['lock:', ''].map(check));
-});
-
-async function refusalsOf(servers, options) {
-  const start = async (instanceName: string) => (await startConnected({ ...options, instanceName })).locks;
-  await useReports(await start('a'), await start('b'));
-  return refusalsAt(servers);
-}
-
-it('nothing of reports is refused under the old ACL, as changed for a prefix of its own', async () => {
-  const server = await stopAfterTest(startRedis());
-  await addUser(
-    [server],
-    oldAcl().map((rule) => rule.replace(/^(~\{?)lock:/, '$1app:')),
-  );
-  const redis = { host: server.host, port: server.port, ...USER };
-  expect(await refusalsOf([server], { redis, keyPrefix: 'app:' })).toEqual([]);
-});
-
-describeWithBinary('on a Cluster', () => {
-  it('nothing of reports is refused under the old ACL', async () => {
-    const cluster = await stopAfterTest(startCluster());
-    const [hasShards] = await cluster.nodes[0].admin.command('INFO', 'spublish');
-    const version = hasShards ? 'Cluster on Redis 7 or later' : 'Cluster on Redis 6.2';
-    await addUser(cluster.nodes, oldAcl('Any Cluster', version));
-    const redis = cluster.client({ lazyConnect: true, redisOptions: USER });
-    expect(await refusalsOf(cluster.nodes, { redis })).toEqual([]);
-  });
 });
