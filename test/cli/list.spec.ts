@@ -66,6 +66,14 @@ it('lines up wide characters, and lets a long key shift only its own row', async
   ]);
 });
 
+it('prints every row of a long list once, in order', async () => {
+  const keys = times(1200, (index) => `${1000 + index}`.padEnd(index % 7 === 0 ? 80 : 10, '.'));
+  await plant(keys);
+  expect(rowsOf((await list()).stdout).slice(1)).toEqual(
+    keys.map((key) => [key, 'exclusive', 'never', OWNER]),
+  );
+});
+
 it('ends quietly when its reader leaves', async () => {
   await plant(times(3000, (index) => `${index}`.padEnd(300, '.')));
   const { child, ended } = startCommand(['list', '--redis', server.url]);

@@ -1,6 +1,5 @@
 #!/usr/bin/env node
-import { EXIT } from './exit.js';
-import { PROGRAM } from './help.js';
+import { EXIT, PROGRAM } from './command.js';
 import { main } from './main.js';
 import { tell } from './output/terminal.js';
 

@@ -1,26 +1,18 @@
 import type { LockInfo } from '../../../store/lock-store.js';
-import type { Command } from '../command.js';
-import { EXIT } from '../exit.js';
+import { EXIT, type Session } from '../command.js';
 import { table } from '../output/table.js';
 import { print, printJson, tell } from '../output/terminal.js';
 import { expiry, shown } from '../output/words.js';
 
-export const list: Command = {
-  name: 'list',
-  operand: '[prefix]',
-  summary: 'Lists the held locks, or those whose keys begin with the prefix.',
-  details: 'It scans the whole database on every master, and is no snapshot.',
-
-  async run({ engine, operand, json }) {
-    const locks: LockInfo[] = [];
-    for await (const lock of engine.operations.list(operand)) locks.push(lock);
-    locks.sort((one, other) => (one.key < other.key ? -1 : 1));
-    if (json) printJson(locks);
-    else if (locks.length === 0) tell(['No such lock is held.']);
-    else print(linesOf(locks));
-    return EXIT.done;
-  },
-};
+export async function list({ engine, operand, json }: Session): Promise<number> {
+  const locks: LockInfo[] = [];
+  for await (const lock of engine.operations.list(operand)) locks.push(lock);
+  locks.sort((one, other) => (one.key < other.key ? -1 : 1));
+  if (json) printJson(locks);
+  else if (locks.length === 0) tell(['No such lock is held.']);
+  else print(linesOf(locks));
+  return EXIT.done;
+}
 
 function linesOf(locks: LockInfo[]): string[] {
   return table(locks, {

@@ -1,32 +1,20 @@
-import type { Command, Session } from '../command.js';
-import { EXIT, UsageError } from '../exit.js';
+import { EXIT, UsageError, type Session } from '../command.js';
 import { linesOf } from '../output/explanation.js';
 import { canAsk, confirm, print, printJson, tell } from '../output/terminal.js';
 import { shown } from '../output/words.js';
 
-export const release: Command = {
-  name: 'release',
-  operand: '<key>',
-  options: ['owner', 'yes'],
-  summary: "Shows a lock's holders, asks, and frees them.",
-  details:
-    'It frees only those that it has shown, never one who came after.\n' +
-    'Their work is not stopped, and may run beside that of the next holder.',
-  no: 'Nothing was released.',
-
-  async run(session) {
-    if (!session.yes && !canAsk()) throw new UsageError('Without a terminal to ask at, release needs --yes');
-    const released: string[] = [];
-    for (const owner of await chooseOwners(session)) {
-      const freed = await session.engine.operations.forceRelease(session.operand, { owner });
-      if (freed) released.push(owner);
-      if (!freed) tell([`${shown(owner)} no longer holds the lock.`]);
-      else if (!session.json) print([`Released ${shown(owner)}.`]);
-    }
-    if (session.json) printJson({ released });
-    return released.length > 0 ? EXIT.done : EXIT.no;
-  },
-};
+export async function release(session: Session): Promise<number> {
+  if (!session.yes && !canAsk()) throw new UsageError('Without a terminal to ask at, release needs --yes');
+  const released: string[] = [];
+  for (const owner of await chooseOwners(session)) {
+    const freed = await session.engine.operations.forceRelease(session.operand, { owner });
+    if (freed) released.push(owner);
+    if (!freed) tell([`${shown(owner)} no longer holds the lock.`]);
+    else if (!session.json) print([`Released ${shown(owner)}.`]);
+  }
+  if (session.json) printJson({ released });
+  return released.length > 0 ? EXIT.done : EXIT.no;
+}
 
 /** The owners that were shown and agreed to. */
 async function chooseOwners({ engine, operand, owner, yes }: Session): Promise<string[]> {

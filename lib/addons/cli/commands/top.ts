@@ -1,25 +1,18 @@
 import type { LockOverview } from '../../../reports/views.js';
-import type { Command } from '../command.js';
-import { EXIT } from '../exit.js';
+import { EXIT, type Session } from '../command.js';
 import { table } from '../output/table.js';
 import { print, printJson, tell } from '../output/terminal.js';
 import { duration, shown } from '../output/words.js';
 
 const MOST_ROWS = 20;
 
-export const top: Command = {
-  name: 'top',
-  summary: 'Shows suspected deadlocks, the longest holds, the most awaited keys and the processes.',
-  details: 'It reads only the reports, which have the holds and waits of about a second or more.',
-
-  async run({ engine, json }) {
-    const seen = await engine.operations.overview();
-    if (json) printJson(seen);
-    else if (seen.processes.length === 0) tell(['No process reports a hold or a wait.']);
-    else print(linesOf(seen));
-    return EXIT.done;
-  },
-};
+export async function top({ engine, json }: Session): Promise<number> {
+  const seen = await engine.operations.overview();
+  if (json) printJson(seen);
+  else if (seen.processes.length === 0) tell(['No process reports a hold or a wait.']);
+  else print(linesOf(seen));
+  return EXIT.done;
+}
 
 function linesOf({ deadlocks, longestHolds, mostAwaited, processes }: LockOverview): string[] {
   return [
