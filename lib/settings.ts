@@ -1,7 +1,19 @@
 import { hostname } from 'node:os';
+import * as v from 'valibot';
+import { describe } from './common/errors.js';
 import type { CallSettings } from './lock/call.js';
 import { WATCHDOG_TIMEOUTS } from './lock/options.js';
-import { type Duration, OptionReader } from './common/option-reader.js';
+import {
+  asCount,
+  asDuration,
+  asFlag,
+  COUNTS,
+  type Duration,
+  type DurationRange,
+  durationsIn,
+  FLAG_VALUES,
+  OptionReader,
+} from './common/option-reader.js';
 import { type FailoverPolicy, policyFor } from './failover/policy.js';
 import type { ReportSettings } from './reports/reporter.js';
 import type { RedisStoreSettings } from './store/redis-store.js';
@@ -49,79 +61,104 @@ export type Settings = CallSettings &
   ReportSettings &
   RedisStoreSettings & { readonly safeFailover: FailoverPolicy | undefined; readonly transactions: boolean };
 
-const NAMES = [
-  'redis',
-  'keyPrefix',
-  'watchdogTimeout',
-  'maxBlockTime',
-  'waitTime',
-  'outageWaitTime',
-  'storeTimeout',
-  'shutdownTimeout',
-  'fencing',
-  'fencingRetention',
-  'replicas',
-  'safeFailover',
-  'batchAcrossKeys',
-  'credentials',
-  'transactions',
-  'inTransaction',
-  'instanceName',
-  'reports',
-  'onDeadlock',
-];
+// Each message below completes "<option> must be".
+
+/** Accepts what `convert` does, such as the text of an environment variable. */
+function converted<T>(
+  allowed: string,
+  convert: (value: unknown) => T | undefined,
+): v.GenericSchema<unknown, T> {
+  return v.pipe(
+    v.unknown(),
+    v.check((value) => convert(value) !== undefined, allowed),
+    v.transform((value) => convert(value)!),
+  );
+}
+
+const duration = (range: DurationRange) => converted(durationsIn(range), (value) => asDuration(value, range));
+const timeLimit = duration({ min: 0, infinite: true });
+const flag = converted(FLAG_VALUES, asFlag);
+const text = v.string('a string');
+const callback = <T>(result: string) =>
+  v.custom<T>((value) => typeof value === 'function', `a function that gives ${result}`);
+const FAILOVER_LEASES = { min: 200 };
+
+const OPTIONS = v.object({
+  keyPrefix: v.optional(text, 'lock:'),
+  watchdogTimeout: v.optional(duration(WATCHDOG_TIMEOUTS), 30_000),
+  maxBlockTime: v.optional(timeLimit, 0),
+  waitTime: v.optional(timeLimit, 30_000),
+  outageWaitTime: v.optional(timeLimit, Infinity),
+  storeTimeout: v.optional(duration({ min: 10 }), 3000),
+  shutdownTimeout: v.optional(timeLimit, 10_000),
+  fencing: v.optional(flag, false),
+  fencingRetention: v.optional(duration({ min: 1, infinite: true })),
+  replicas: v.optional(v.custom<object>((value) => typeof value === 'object', '{ count, timeout }')),
+  safeFailover: v.optional(
+    converted(
+      `true, false, or ${durationsIn(FAILOVER_LEASES)}`,
+      (value) => asFlag(value) ?? asDuration(value, FAILOVER_LEASES),
+    ),
+  ),
+  batchAcrossKeys: v.optional(flag, true),
+  credentials: v.optional(callback<Settings['credentials']>('{ username, password }')),
+  transactions: v.optional(flag, true),
+  inTransaction: v.optional(callback<() => boolean>('true or false')),
+  instanceName: v.optional(v.pipe(text, v.trim())),
+  reports: v.optional(flag, true),
+  onDeadlock: v.optional(v.picklist(['wait', 'throw'], 'one of wait, throw')),
+});
+
+// The connection checks `redis`, which may hold a password and stays out of the settings.
+const NAMES = ['redis', ...Object.keys(OPTIONS.entries)];
+
+const REPLICAS = v.object({
+  count: converted(COUNTS, asCount),
+  timeout: v.optional(duration({ min: 1 })),
+});
 
 export function parseSettings(options: unknown): Settings {
-  const read = new OptionReader(options, NAMES);
-  const keyPrefix = read.text('keyPrefix') ?? 'lock:';
-  const storeTimeout = read.duration('storeTimeout', { min: 10 }) ?? 3000;
-  const watchdogTimeout = read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS) ?? 30_000;
+  const { safeFailover, ...given } = parse(OPTIONS, new OptionReader(options, NAMES));
   return {
-    keyPrefix,
-    storeTimeout,
-    watchdogTimeout,
-    maxBlockTime: read.duration('maxBlockTime', { min: 0, infinite: true }) ?? 0,
-    waitTime: read.duration('waitTime', { min: 0, infinite: true }) ?? 30_000,
-    outageWaitTime: read.duration('outageWaitTime', { min: 0, infinite: true }) ?? Infinity,
-    shutdownTimeout: read.duration('shutdownTimeout', { min: 0, infinite: true }) ?? 10_000,
-    fencing: read.flag('fencing') ?? false,
-    batchAcrossKeys: read.flag('batchAcrossKeys') ?? true,
-    instanceName: read.text('instanceName')?.trim() || hostname(),
-    reports: read.flag('reports') ?? true,
-    onDeadlock: read.oneOf('onDeadlock', ['wait', 'throw']),
-    credentials: parseCredentials(read),
-    safeFailover: parseSafeFailover(read, watchdogTimeout),
-    transactions: read.flag('transactions') ?? true,
-    inTransaction: read.read('inTransaction', 'a function that gives true or false', (value) =>
-      typeof value === 'function' ? (value as () => boolean) : undefined,
-    ),
+    ...given,
+    credentials: given.credentials,
+    inTransaction: given.inTransaction,
+    onDeadlock: given.onDeadlock,
+    instanceName: given.instanceName || hostname(),
     // Redisson would start an expired counter again at 1.
-    fencingRetention:
-      read.duration('fencingRetention', { min: 1, infinite: true }) ??
-      (keyPrefix === '' ? Infinity : 3_600_000),
-    replicas: read.read('replicas', '{ count, timeout }', (value) =>
-      typeof value === 'object' ? parseReplicas(value, storeTimeout) : undefined,
-    ),
+    fencingRetention: given.fencingRetention ?? (given.keyPrefix === '' ? Infinity : 3_600_000),
+    replicas: given.replicas && parseReplicas(given.replicas, given.storeTimeout),
+    safeFailover:
+      safeFailover === false
+        ? undefined
+        : policyFor(safeFailover === true ? 30_000 : safeFailover, given.watchdogTimeout),
   };
 }
 
-function parseCredentials(read: OptionReader): Settings['credentials'] {
-  const value = read.raw('credentials');
-  if (value === undefined || typeof value === 'function') return value as Settings['credentials'];
-  // Only the type, as the value may be the password itself.
-  return read.fail(`credentials must be a function that gives { username, password }; got ${typeof value}`);
-}
-
-function parseSafeFailover(read: OptionReader, watchdogTimeout: number): FailoverPolicy | undefined {
-  const value = read.flagOrDuration('safeFailover', { min: 200 });
-  return value === false ? undefined : policyFor(value === true ? 30_000 : value, watchdogTimeout);
-}
-
-function parseReplicas(options: unknown, storeTimeout: number): Settings['replicas'] {
-  const read = new OptionReader(options, ['count', 'timeout'], { path: 'replicas.' });
-  const count = read.count('count') ?? read.fail('replicas.count is required');
-  const timeout = read.duration('timeout', { min: 1 }) ?? Math.ceil(storeTimeout / 3);
+function parseReplicas(options: object, storeTimeout: number): Settings['replicas'] {
+  const path = 'replicas.';
+  const reader = new OptionReader(options, Object.keys(REPLICAS.entries), { path });
+  const { count, timeout = Math.ceil(storeTimeout / 3) } = parse(REPLICAS, reader, path);
   if (timeout >= storeTimeout)
-    read.fail(`replicas.timeout must be below storeTimeout, which is ${storeTimeout} ms`);
+    reader.fail(`replicas.timeout must be below storeTimeout, which is ${storeTimeout} ms`);
   return { count, timeout };
+}
+
+/** The reader has refused unknown names, and reads `null` as absent, as it does for call options. */
+function parse<Schema extends v.ObjectSchema<v.ObjectEntries, undefined>>(
+  schema: Schema,
+  reader: OptionReader,
+  path = '',
+): v.InferOutput<Schema> {
+  const names = Object.keys(schema.entries);
+  const result = v.safeParse(schema, Object.fromEntries(names.map((name) => [name, reader.raw(name)])));
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  const name = path + v.getDotPath(issue);
+  if (issue.input === undefined) return reader.fail(`${name} is required`);
+  // A password, or a URL with one, may have been given for the wrong option.
+  const maybeSecret = name === 'credentials' || (typeof issue.input === 'string' && /[@=]/.test(issue.input));
+  return reader.fail(
+    `${name} must be ${issue.message}; got ${maybeSecret ? typeof issue.input : describe(issue.input)}`,
+  );
 }

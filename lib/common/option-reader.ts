@@ -48,20 +48,12 @@ export class OptionReader {
     return this.read(name, durationsIn(range), (value) => asDuration(value, range));
   }
 
-  flagOrDuration(name: string, range: DurationRange): boolean | number | undefined {
-    const allowed = `true, false, or ${durationsIn(range)}`;
-    return this.read(name, allowed, (value) => asFlag(value) ?? asDuration(value, range));
-  }
-
   count(name: string): number | undefined {
-    return this.read(name, 'a whole number of 1 or more', (value) => {
-      const count = typeof value === 'string' ? Number(value) : value;
-      return typeof count === 'number' && Number.isSafeInteger(count) && count >= 1 ? count : undefined;
-    });
+    return this.read(name, COUNTS, asCount);
   }
 
   flag(name: string): boolean | undefined {
-    return this.read(name, 'true or false', asFlag);
+    return this.read(name, FLAG_VALUES, asFlag);
   }
 
   text(name: string): string | undefined {
@@ -85,6 +77,17 @@ export class OptionReader {
   }
 }
 
+// The conversions, which the module's options share. Each gives `undefined` for a value that it cannot use.
+
+export const COUNTS = 'a whole number of 1 or more';
+
+export function asCount(value: unknown): number | undefined {
+  const count = typeof value === 'string' ? Number(value) : value;
+  return typeof count === 'number' && Number.isSafeInteger(count) && count >= 1 ? count : undefined;
+}
+
+export const FLAG_VALUES = 'true or false';
+
 const FLAGS = new Map([
   ['true', true],
   ['1', true],
@@ -92,15 +95,15 @@ const FLAGS = new Map([
   ['0', false],
 ]);
 
-function asFlag(value: unknown): boolean | undefined {
+export function asFlag(value: unknown): boolean | undefined {
   return FLAGS.get(String(value).trim().toLowerCase());
 }
 
-function durationsIn({ min, infinite }: DurationRange): string {
+export function durationsIn({ min, infinite }: DurationRange): string {
   return `milliseconds or text such as '30s', from ${min} ms to ${infinite ? 'Infinity' : '100 years'}`;
 }
 
-function asDuration(value: unknown, { min, infinite }: DurationRange): number | undefined {
+export function asDuration(value: unknown, { min, infinite }: DurationRange): number | undefined {
   const time = typeof value === 'string' ? parseDuration(value.trim()) : value;
   if (time === Infinity && infinite) return time;
   return typeof time === 'number' && time >= min && time <= LONGEST ? Math.ceil(time) : undefined;

@@ -1,7 +1,6 @@
 import type { LockInfo } from '../store/lock-store.js';
 import { clientIdOf, isFresh, type Report } from './format.js';
-import { waitersByKey } from './reading.js';
-import type { ExplainedHolder, LockExplanation } from './views.js';
+import type { ExplainedHolder, LockExplanation, WaiterGroup } from './views.js';
 
 /** The store says who holds. Reports only add to that, and are undefined if they could not be read. */
 export function explanationOf(
@@ -32,4 +31,18 @@ export function explanationOf(
     };
   });
   return { ...lock, holders, waiters, cut };
+}
+
+/** The waiters of each awaited key, the longest wait first. */
+export function waitersByKey(reports: Report[]): Map<string, WaiterGroup[]> {
+  const byKey = new Map<string, WaiterGroup[]>();
+  for (const { waits, age } of reports.filter(isFresh)) {
+    const { instance, pid } = waits;
+    for (const { key, name, mode, count, longestWait } of waits.groups) {
+      const group = { instance, pid, name, mode, count, longestWait: longestWait + age };
+      if (!byKey.get(key)?.push(group)) byKey.set(key, [group]);
+    }
+  }
+  for (const groups of byKey.values()) groups.sort((a, b) => b.longestWait - a.longestWait);
+  return byKey;
 }

@@ -1,7 +1,7 @@
 import { findDeadlocks } from './deadlocks/circles.js';
 import type { LockDirectory } from '../store/lock-store.js';
 import { type HeldEntry, isFresh, type Report } from './format.js';
-import { waitersByKey } from './reading.js';
+import { waitersByKey } from './explanation.js';
 import type { LockOverview } from './views.js';
 
 const MOST_LISTED = 100;

@@ -1,74 +1,67 @@
+import * as v from 'valibot';
 import { MODES } from '../common/mode.js';
 import type { Posted } from '../store/report-board.js';
 import type { HoldsPart, Report, WaitsPart } from './format.js';
 
-type Test = (value: unknown) => boolean;
+// Unknown fields are ignored, as a later release may add some.
 
-const text: Test = (value) => typeof value === 'string';
-const flag: Test = (value) => typeof value === 'boolean';
-const amount: Test = (value) => Number.isFinite(value) && (value as number) >= 0;
-const mode: Test = (value) => MODES.some((each) => each === value);
+const finite = v.pipe(v.number(), v.finite());
+const amount = v.pipe(finite, v.minValue(0));
+const mode = v.picklist(MODES);
+const call = { key: v.string(), mode, name: v.optional(v.string()) };
 
-function optional(test: Test): Test {
-  return (value) => value === undefined || test(value);
+/** Drops the entries that do not fit, so that a bad one does not hide the others. */
+function validEntries<T>(entry: v.GenericSchema<T>): v.GenericSchema<unknown[], T[]> {
+  return v.pipe(
+    v.array(v.unknown()),
+    v.transform((entries) => entries.filter((each) => v.is(entry, each))),
+  );
 }
 
-function listOf(test: Test): Test {
-  return (value) => Array.isArray(value) && value.every(test);
-}
+const HOLDS: v.GenericSchema<string, HoldsPart> = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({
+    total: amount,
+    cut: v.boolean(),
+    entries: validEntries(v.object({ ...call, owner: v.string(), heldFor: amount })),
+  }),
+);
 
-/** Further fields are allowed, as a later release may add some. */
-function shape(fields: Record<string, Test>): Test {
-  const tests = Object.entries(fields);
-  return (value) => tests.every(([field, test]) => test((value as Record<string, unknown> | null)?.[field]));
-}
+const WAITS: v.GenericSchema<string, WaitsPart> = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({
+    instance: v.string(),
+    pid: amount,
+    total: amount,
+    cut: v.boolean(),
+    groups: validEntries(v.object({ ...call, count: amount, longestWait: amount })),
+    blocked: validEntries(
+      v.object({
+        ...call,
+        id: amount,
+        permits: amount,
+        weight: amount,
+        throws: v.boolean(),
+        holds: v.array(v.object({ key: v.string(), owner: v.string(), mode, weight: amount })),
+        behind: v.optional(v.array(amount)),
+        seen: v.optional(v.object({ at: finite, since: finite })),
+      }),
+    ),
+  }),
+);
 
-const part = { total: amount, cut: flag };
-const call = { key: text, mode, name: optional(text) };
-const isHoldsPart = shape({ ...part, entries: Array.isArray });
-const isWaitsPart = shape({
-  ...part,
-  instance: text,
-  pid: amount,
-  groups: Array.isArray,
-  blocked: Array.isArray,
-});
-const isHeld = shape({ ...call, owner: text, heldFor: amount });
-const isGroup = shape({ ...call, count: amount, longestWait: amount });
-const isBlocked = shape({
-  ...call,
-  id: amount,
-  permits: amount,
-  weight: amount,
-  throws: flag,
-  holds: listOf(shape({ key: text, owner: text, mode, weight: amount })),
-  behind: optional(listOf(amount)),
-  seen: optional(shape({ at: Number.isFinite, since: Number.isFinite })),
-});
+/** For a read of the waits alone. */
+const NO_HOLDS = JSON.stringify({ total: 0, cut: false, entries: [] });
 
-const NO_HOLDS: HoldsPart = { total: 0, cut: false, entries: [] };
-
-/** Leaves out each report and each entry that it cannot read, so that a bad one does not hide the others. */
+/** Drops the reports that it cannot read. */
 export function parseReports(posted: Posted[]): Report[] {
   return posted.flatMap(({ clientId, at, age, ...texts }) => {
-    const holds = texts.holds ? parse<HoldsPart>(texts.holds, isHoldsPart) : NO_HOLDS;
-    const waits = parse<WaitsPart>(texts.waits, isWaitsPart);
-    if (!holds || !waits) return [];
-    return {
-      clientId,
-      at,
-      age,
-      holds: { ...holds, entries: holds.entries.filter(isHeld) },
-      waits: { ...waits, groups: waits.groups.filter(isGroup), blocked: waits.blocked.filter(isBlocked) },
-    };
+    const holds = v.safeParse(HOLDS, texts.holds || NO_HOLDS);
+    const waits = v.safeParse(WAITS, texts.waits);
+    return holds.success && waits.success
+      ? { clientId, at, age, holds: holds.output, waits: waits.output }
+      : [];
   });
-}
-
-function parse<T>(json: string, test: Test): T | undefined {
-  try {
-    const value: unknown = JSON.parse(json);
-    return test(value) ? (value as T) : undefined;
-  } catch {
-    return undefined;
-  }
 }
