@@ -1,12 +1,5 @@
 import type { ExecutionContext } from '@nestjs/common';
-
-// Nest's own metadata, by name. GraphQL notes a resolver's `@Args` as a body.
-const PARAMETERS = '__routeArguments__';
-const PASSTHROUGH = '__responsePassthrough__';
-const SSE = '__sse__';
-const RESPONSE = '1';
-const HTTP_PARTS: Record<string, string> = { 3: 'body', 4: 'query', 5: 'params', 6: 'headers' };
-const GRAPHQL_PARTS: Record<string, string> = { 3: 'params' };
+import { hasPassthrough, isSseHandler, parametersOf, type ParameterSource } from '../nest-internals.js';
 
 /** What the decorators of a handler and its parameters say. */
 export interface Handler {
@@ -28,23 +21,24 @@ export function handlerOf(context: ExecutionContext, property: string | symbol):
 
 function read(context: ExecutionContext, property: string | symbol): Handler {
   const type = context.getType<string>();
-  const parts = type === 'http' ? HTTP_PARTS : type === 'graphql' ? GRAPHQL_PARTS : {};
-  const noted = (Reflect.getMetadata(PARAMETERS, context.getClass(), property) ?? {}) as Record<
-    string,
-    { index: number; data?: unknown }
-  >;
-  const all = Object.entries(noted).map(([name, parameter]) => ({ kind: name.split(':')[0]!, ...parameter }));
+  const parameters = parametersOf(context.getClass(), property);
   return {
     answersItself:
       type === 'http' &&
-      all.some(({ kind }) => kind === RESPONSE) &&
-      !Reflect.getMetadata(PASSTHROUGH, context.getClass(), property),
-    sendsEvents: Reflect.hasMetadata(SSE, context.getHandler()),
-    parameters: all.flatMap(({ kind, index, data }) => {
-      const part = parts[kind];
-      if (!part) return [];
-      if (typeof data !== 'string') return [{ index, path: [part] }];
-      return [{ index, path: [part, part === 'headers' ? data.toLowerCase() : data] }];
+      parameters.some(({ source }) => source === 'response') &&
+      !hasPassthrough(context.getClass(), property),
+    sendsEvents: isSseHandler(context.getHandler()),
+    parameters: parameters.flatMap(({ source, index, data }) => {
+      const root = placeholderFor(source, type);
+      if (!root) return [];
+      if (typeof data !== 'string') return [{ index, path: [root] }];
+      return [{ index, path: [root, root === 'headers' ? data.toLowerCase() : data] }];
     }),
   };
+}
+
+/** The first part of the key placeholder that reads the same value as the parameter. */
+function placeholderFor(source: ParameterSource | undefined, contextType: string): string | undefined {
+  if (contextType === 'graphql') return source === 'body' ? 'params' : undefined;
+  return contextType === 'http' && source !== 'response' ? source : undefined;
 }

@@ -3,29 +3,12 @@ import { currentFrame, frameFor, runInFrame } from '../../lock/context.js';
 import type { Keys } from '../../lock/keys.js';
 import { type CallOptions, parseOptions } from '../../lock/options.js';
 import { usualSpelling } from '../../lock/spellings.js';
-import { LockUnavailableError, LockUsageError } from '../../common/errors.js';
+import { LockUnavailableError } from '../../common/errors.js';
 import { RULES } from '../../common/mode.js';
 import { timerFor } from '../../common/timer.js';
 import type { Engine } from '../../engine.js';
+import { type CronJob, type Job, type ScheduledMethod, wrapScheduledJobs } from '../nest-internals.js';
 import type { LockSpec } from './lock-spec.js';
-
-// Of @nestjs/schedule, by name and shape, so that it need not be installed.
-const CRON = 'SCHEDULE_CRON_OPTIONS';
-const INTERVAL = 'SCHEDULE_INTERVAL_OPTIONS';
-
-type Job = (this: CronJob | undefined, ...args: unknown[]) => unknown;
-
-interface ScheduleExplorer {
-  lookupSchedulers?: unknown;
-  wrapFunctionInTryCatchBlocks?(method: object, instance: object): Job;
-}
-
-interface CronJob {
-  readonly runOnce: boolean;
-  readonly cronTime: { readonly source: unknown };
-  lastDate(): Date | null;
-  nextDate(): { valueOf(): number };
-}
 
 const RETRY_DELAY = 100;
 const NO_OPTIONS = parseOptions(undefined, undefined);
@@ -34,7 +17,7 @@ const NO_OPTIONS = parseOptions(undefined, undefined);
 export class Tick {
   private readonly seen = new Set<LockSpec>();
 
-  /** `name` tells a cron job's tick from its others, alike on every replica. An interval's have none. */
+  /** `name` identifies one tick of a cron job, and is the same on every replica. The ticks of an interval have none. */
   constructor(
     private readonly instance: object,
     private readonly method: object,
@@ -100,29 +83,17 @@ export class Tick {
   }
 }
 
-/** Has the scheduler say when it is the caller. Call it before the scheduler's `onModuleInit`. */
-export function markTicks(providers: Iterable<unknown>): void {
-  for (const provider of providers) {
-    const explorer = provider as ScheduleExplorer;
-    const prototype = (typeof provider === 'object' && provider && Object.getPrototypeOf(provider)) || {};
-    if (!Object.hasOwn(prototype, 'lookupSchedulers')) continue;
-    const wrap = (prototype as ScheduleExplorer).wrapFunctionInTryCatchBlocks;
-    if (!wrap)
-      throw new LockUsageError(
-        'This version of @nestjs/schedule is not supported, as its ticks cannot be seen',
-      );
-    explorer.wrapFunctionInTryCatchBlocks = (method, instance) =>
-      withTicks(wrap.call(explorer, method, instance), method, instance);
-  }
+/** Makes the scheduler's calls carry their `Tick`. Call it before the scheduler's `onModuleInit`. */
+export function markTicks(providers: readonly unknown[]): void {
+  wrapScheduledJobs(providers, withTicks);
 }
 
-function withTicks(job: Job, method: object, instance: object): Job {
-  const interval = Reflect.getMetadata(INTERVAL, method) as { timeout: unknown } | undefined;
-  const cron = Reflect.hasMetadata(CRON, method);
+function withTicks(job: Job, { instance, method, isCron, interval }: ScheduledMethod): Job {
   let last: Date | null | undefined;
 
   function tickOf(cronJob: CronJob | undefined): Tick | undefined {
-    if (!cron || !cronJob?.lastDate) return interval && new Tick(instance, method, Number(interval.timeout));
+    if (!isCron || !cronJob?.lastDate)
+      return interval === undefined ? undefined : new Tick(instance, method, interval);
     // A `fireOnTick()` by hand leaves the date as it was.
     const before = last;
     last = cronJob.lastDate();

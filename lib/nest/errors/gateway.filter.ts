@@ -1,7 +1,6 @@
-import { type ArgumentsHost, Catch, type ExceptionFilter, Logger, type Type } from '@nestjs/common';
+import { type ArgumentsHost, Catch, type ExceptionFilter, type Type } from '@nestjs/common';
 import { LockError } from '../../common/errors.js';
-import { LOG_CONTEXT } from '../../common/logger.js';
-import { toHttpException } from './http-exception.js';
+import { logIfHidden, toHttpException } from './http-exception.js';
 
 /** A socket of socket.io or of ws. */
 interface Client {
@@ -17,8 +16,6 @@ const OPEN = 1;
 /** Sends a gateway's client the `exception` event, as Nest does, with the lock error's code. */
 @Catch(LockError as unknown as Type<LockError>)
 export class GatewayFilter implements ExceptionFilter<LockError> {
-  private readonly log = new Logger(LOG_CONTEXT);
-
   catch(error: LockError, host: ArgumentsHost): void {
     const exception = toHttpException(error);
     const args = host.getArgs<unknown[]>();
@@ -26,7 +23,7 @@ export class GatewayFilter implements ExceptionFilter<LockError> {
     const cause = { pattern: args.at(-1), data: canEcho(data) ? data : undefined };
     const payload = { status: 'error', message: exception.message, code: error.code, cause };
     const sent = client !== undefined && send(client, payload);
-    if (!sent || exception.getStatus() === 500) this.log.error(error.message, error.stack);
+    logIfHidden(error, exception, sent);
   }
 }
 
@@ -42,7 +39,7 @@ function send(client: Client, payload: object): boolean {
   return true;
 }
 
-/** Not an upload, nor what cannot be serialised. */
+/** Whether the message's data can be sent back: it can be serialised, and has no binary upload. */
 function canEcho(data: unknown): boolean {
   try {
     let binary = false;

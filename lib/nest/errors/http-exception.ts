@@ -1,5 +1,6 @@
-import { HttpException } from '@nestjs/common';
+import { HttpException, Logger } from '@nestjs/common';
 import { type LockError, type LockErrorCode, LockKeyError, LockLostError } from '../../common/errors.js';
+import { LOG_CONTEXT } from '../../common/logger.js';
 
 const RESPONSES: Record<LockErrorCode, [status: number, message: string]> = {
   LOCK_BUSY: [409, 'The resource is in use; try again later'],
@@ -14,6 +15,12 @@ const RESPONSES: Record<LockErrorCode, [status: number, message: string]> = {
 export function toHttpException(error: LockError): HttpException {
   const [statusCode, message] = clientsMistake(error) ?? RESPONSES[error.code];
   return new HttpException({ statusCode, message, code: error.code }, statusCode, { cause: error });
+}
+
+/** Logs an error that nobody would learn of otherwise: a 500 hides its cause, and some responses reach no client. */
+export function logIfHidden(error: LockError, exception: HttpException, reachesClient: boolean): void {
+  if (!reachesClient || exception.getStatus() === 500)
+    new Logger(LOG_CONTEXT).error(error.message, error.stack);
 }
 
 function clientsMistake(error: LockError): [status: number, message: string] | undefined {

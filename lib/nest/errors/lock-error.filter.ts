@@ -1,22 +1,12 @@
 import type { ServerResponse } from 'node:http';
-import {
-  type ArgumentsHost,
-  Catch,
-  type ExceptionFilter,
-  type HttpException,
-  Inject,
-  Logger,
-  type Type,
-} from '@nestjs/common';
+import { type ArgumentsHost, Catch, type ExceptionFilter, Inject, type Type } from '@nestjs/common';
 import { ApplicationConfig, BaseExceptionFilter, HttpAdapterHost } from '@nestjs/core';
 import { throwError } from 'rxjs';
 import { LockError } from '../../common/errors.js';
-import { LOG_CONTEXT } from '../../common/logger.js';
-import { isFromEvent } from './event-marker.js';
-import { toGraphqlError } from './graphql-error.js';
-import { toHttpException } from './http-exception.js';
-
-const CAUGHT_TYPES = '__filterCatchExceptions__';
+import { caughtTypesOf } from '../nest-internals.js';
+import { toGraphqlError } from './graphql-errors.js';
+import { logIfHidden, toHttpException } from './http-exception.js';
+import { isFromEvent } from './local-filters.js';
 
 /**
  * Gives lock errors their status and code. A filter costs nothing until something throws, unlike a global interceptor.
@@ -39,11 +29,11 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
     if (type === 'http') return this.answerRequest(error, host);
     const own = this.applicationFilterFor(error, true);
     if (own) return own.catch(error, host);
-    if (type === 'graphql') throw forGraphqlClient(error);
+    if (type === 'graphql') throw toGraphqlError(error);
     if (type !== 'rpc') throw error;
 
     const exception = toHttpException(error);
-    report(error, exception, !isFromEvent(error));
+    logIfHidden(error, exception, !isFromEvent(error));
     return throwError(() => ({ status: 'error', message: exception.message, code: error.code }));
   }
 
@@ -61,7 +51,7 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
     if (own) return own.catch(error, host);
 
     const exception = toHttpException(error);
-    report(error, exception, !answered && !raw.destroyed);
+    logIfHidden(error, exception, !answered && !raw.destroyed);
     const next = this.applicationFilterFor(exception, true);
     if (next) return next.catch(exception, host);
     if (answered && !httpAdapter.isHeadersSent(response)) return void raw.end?.();
@@ -71,22 +61,10 @@ export class LockErrorFilter implements ExceptionFilter<LockError> {
   private applicationFilterFor(error: Error, orCatchAll: boolean): ExceptionFilter | undefined {
     return this.config.getGlobalFilters().findLast((filter: ExceptionFilter) => {
       if (filter instanceof LockErrorFilter) return false;
-      const types = (Reflect.getMetadata(CAUGHT_TYPES, filter.constructor) ?? []) as Type[];
+      const types = caughtTypesOf(filter.constructor);
       // A filter for `Error` is a catch-all in all but name.
       if (types.length === 0 || types.includes(Error)) return orCatchAll;
       return types.some((type) => error instanceof type);
     });
   }
-}
-
-export function forGraphqlClient(error: LockError): HttpException {
-  const exception = toHttpException(error);
-  report(error, exception, true);
-  return toGraphqlError(exception, error.code);
-}
-
-/** Nest would have logged a 500, as it does any error that it does not know. */
-function report(error: LockError, exception: HttpException, reachesClient: boolean): void {
-  if (!reachesClient || exception.getStatus() === 500)
-    new Logger(LOG_CONTEXT).error(error.message, error.stack);
 }

@@ -4,17 +4,14 @@ import {
   type OnApplicationShutdown,
   type OnModuleDestroy,
   type OnModuleInit,
-  type Type,
 } from '@nestjs/common';
 import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
+import { setDistance } from '../nest-internals.js';
 import { LastHook } from './last-hook.js';
 import { LockExplorer } from './lock.explorer.js';
 
 // Leaders must start after every other module and stop before them, and a global module does the opposite.
-// Connections must close after every other module. Nest has no option for that, but it orders hooks by a module's distance from the root.
-function place(modules: ModulesContainer, type: Type, distance: number): void {
-  for (const module of modules.values()) if (module.metatype === type) module.distance = distance;
-}
+// Connections must close after every other module. So one module stands at each end of Nest's order of hooks.
 
 /** Starts last, and from Nest 11 on stops first. */
 @Module({
@@ -27,7 +24,7 @@ class LastToStartModule implements OnApplicationShutdown {
     @Inject(ModulesContainer) modules: ModulesContainer,
     @Inject(LastHook) private readonly lastHook: LastHook,
   ) {
-    place(modules, LastToStartModule, -1);
+    setDistance(modules, LastToStartModule, -1);
   }
 
   onApplicationShutdown(): Promise<void> {
@@ -44,7 +41,7 @@ export class HookOrderModule implements OnModuleInit, OnModuleDestroy, OnApplica
     @Inject(LastHook) private readonly lastHook: LastHook,
   ) {
     // Beyond global modules, which have the largest finite distance.
-    place(modules, HookOrderModule, Infinity);
+    setDistance(modules, HookOrderModule, Infinity);
   }
 
   onModuleInit(): void {

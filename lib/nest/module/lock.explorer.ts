@@ -10,11 +10,17 @@ import { DiscoveryService, LazyModuleLoader } from '@nestjs/core';
 import { LockUsageError, messageOf } from '../../common/errors.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
 import type { Engine } from '../../engine.js';
-import { guardResolvers } from '../errors/resolver-errors.js';
+import { guardResolvers } from '../errors/graphql-errors.js';
 import { Elections } from '../leaders/elections.js';
 import { ownField } from '../libraries/fields.js';
 import { Libraries } from '../libraries/libraries.js';
-import { onLazyProviders, whenBuilt, type Wrapper } from './lazy-modules.js';
+import {
+  checkMetadata,
+  checkSettlementSignal,
+  onLazyProviders,
+  whenBuilt,
+  type Wrapper,
+} from '../nest-internals.js';
 import { SYNCHRONOUS } from '../decorator/distributed-lock.decorator.js';
 import { markTicks } from '../decorator/ticks.js';
 import { LockService } from '../lock.service.js';
@@ -41,6 +47,8 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
   beforeOtherModules(): void {
     const providers = this.discovery.getProviders();
     const services = providers.filter(({ token }) => token === LockService);
+    checkMetadata();
+    checkSettlementSignal(providers.find(({ token }) => token === LockExplorer)!);
     assertOneCopy(providers);
     assertOnlyOneIsGlobal(services);
     const instances = providers.map(({ instance }): unknown => instance);

@@ -1,13 +1,14 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { ApolloDriver } from '@nestjs/apollo';
-import { HttpException, UseGuards, UseInterceptors } from '@nestjs/common';
+import { UseGuards, UseInterceptors } from '@nestjs/common';
 import { Args, GqlExecutionContext, GraphQLModule, Query, ResolveField, Resolver } from '@nestjs/graphql';
 import { MercuriusDriver } from '@nestjs/mercurius';
 import {
   currentLock,
   DistributedLock,
   DistributedLockInterceptor,
+  LockBusyError,
   LockDeadlockError,
 } from 'nestjs-distributed-lock';
 import { BUSY, NEST, Orders, serve } from './support.js';
@@ -94,6 +95,8 @@ class Shop {
 
 for (const [platform, driver] of Object.entries({ express: ApolloDriver, fastify: MercuriusDriver })) {
   describe(`Nest ${NEST}: resolvers on ${driver.name}`, () => {
+    const driverMethods = Object.getOwnPropertyDescriptors(driver.prototype);
+
     async function start(t, options = {}, prepare?) {
       const imports = [GraphQLModule.forRoot({ driver, typeDefs, ...options })];
       const served = await serve(t, platform, { imports, providers: [Shop] }, { prepare });
@@ -118,7 +121,7 @@ for (const [platform, driver] of Object.entries({ express: ApolloDriver, fastify
       assert.deepEqual(errors, []);
     });
 
-    it("gives the application's formatter an HttpException", async (t) => {
+    it("gives the application's formatter an error with the extensions, and the lock error as its cause", async (t) => {
       let seen;
       const formatError = (formatted, error) => ((seen = error.originalError), formatted);
       const errorFormatter = (response) => (
@@ -127,8 +130,13 @@ for (const [platform, driver] of Object.entries({ express: ApolloDriver, fastify
       );
       const { ask } = await start(t, driver === ApolloDriver ? { formatError } : { errorFormatter });
       assert.equal((await ask('{ busy }')).errors[0].extensions.code, 'LOCK_BUSY');
-      assert.ok(seen instanceof HttpException);
-      assert.deepEqual([seen.status, seen.response.code], [409, 'LOCK_BUSY']);
+      assert.ok(seen.cause instanceof LockBusyError);
+      assert.deepEqual([seen.extensions.status, seen.extensions.code], [409, 'LOCK_BUSY']);
+    });
+
+    it("leaves the driver's class as it is", async (t) => {
+      await start(t);
+      assert.deepEqual(Object.getOwnPropertyDescriptors(driver.prototype), driverMethods);
     });
 
     it('fills request placeholders', async (t) => {
