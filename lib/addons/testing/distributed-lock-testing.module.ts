@@ -1,6 +1,6 @@
 import { type DynamicModule, Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
 import type { LockSettings } from '../../settings.js';
-import { STAND_IN, type StandIn } from '../../nest/module/distributed-lock.module.js';
+import { TEST_SERVICE_FACTORY, type TestServiceFactory } from '../../nest/module/engine-factory.js';
 import { LastHook } from '../../nest/module/last-hook.js';
 import { LockCoreModule, withCore } from '../../nest/module/lock-core.module.js';
 import { LockService } from '../../nest/lock.service.js';
@@ -27,15 +27,15 @@ export class DistributedLockTestingModule extends LockCoreModule implements OnAp
         { provide: LockTestKit, useFactory: () => new LockTestKit(options) },
         { provide: LockService, inject: [LockTestKit], useFactory: (kit: LockTestKit) => kit.locks },
         {
-          provide: STAND_IN,
+          provide: TEST_SERVICE_FACTORY,
           inject: [LockTestKit],
           useFactory:
-            (kit: LockTestKit): StandIn =>
+            (kit: LockTestKit): TestServiceFactory =>
             (application) =>
               kit.standIn(application),
         },
       ],
-      exports: [LockTestKit, STAND_IN],
+      exports: [LockTestKit, TEST_SERVICE_FACTORY],
     });
   }
 

@@ -7,7 +7,12 @@ import {
   type Type,
 } from '@nestjs/common';
 import { LockUsageError } from '../../common/errors.js';
-import { createEngine, type DistributedLockModuleOptions } from './engine-factory.js';
+import {
+  createEngine,
+  type DistributedLockModuleOptions,
+  TEST_SERVICE_FACTORY,
+  type TestServiceFactory,
+} from './engine-factory.js';
 import { LockCoreModule, withCore } from './lock-core.module.js';
 import { LockService } from '../lock.service.js';
 import { engineOf } from '../running-apps.js';
@@ -26,10 +31,6 @@ export interface DistributedLockModuleAsyncOptions {
   useClass?: Type<DistributedLockOptionsFactory>;
   useExisting?: Type<DistributedLockOptionsFactory>;
 }
-
-/** Provided by the testing module alone: it is given the options, and supplies the service instead. */
-export const STAND_IN = Symbol.for('nestjs-distributed-lock:stand-in');
-export type StandIn = (options: DistributedLockModuleOptions) => LockService;
 
 const OPTIONS = Symbol('DistributedLockModuleOptions');
 
@@ -63,11 +64,11 @@ export class DistributedLockModule extends LockCoreModule {
         ...ConfigurableModuleClass.registerAsync(options as never).providers!,
         {
           provide: LockService,
-          inject: [OPTIONS, { token: STAND_IN, optional: true }],
-          useFactory: (resolved: DistributedLockModuleOptions, standIn?: StandIn) => {
+          inject: [OPTIONS, { token: TEST_SERVICE_FACTORY, optional: true }],
+          useFactory: (resolved: DistributedLockModuleOptions, createForTest?: TestServiceFactory) => {
             // An automocker fills optional tokens too.
-            const standing = typeof standIn === 'function' && standIn(resolved);
-            return engineOf(standing) ? standing : new LockService(createEngine(resolved));
+            const testService = typeof createForTest === 'function' && createForTest(resolved);
+            return engineOf(testService) ? testService : new LockService(createEngine(resolved));
           },
         },
       ],

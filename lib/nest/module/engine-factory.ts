@@ -5,6 +5,7 @@ import { createRedisEngine } from '../../redis-engine.js';
 import type { LockSettings } from '../../settings.js';
 import type { CredentialsProvider } from '../../store/connection/login.js';
 import type { RedisSource } from '../../store/connection/source.js';
+import type { LockService } from '../lock.service.js';
 
 export interface DistributedLockModuleOptions extends LockSettings {
   /**
@@ -17,6 +18,13 @@ export interface DistributedLockModuleOptions extends LockSettings {
   /** `false` gives each key a script call of its own, for a proxy that cannot be told from a server. Default `true`. */
   batchAcrossKeys?: boolean;
 }
+
+/**
+ * Only the testing module provides this. `forRoot` gives it the options, and uses its service instead of one on Redis.
+ * The symbol's text must not change: `LockExplorer` recognises the `forRoot` of another copy of the package by it.
+ */
+export const TEST_SERVICE_FACTORY = Symbol.for('nestjs-distributed-lock:stand-in');
+export type TestServiceFactory = (options: DistributedLockModuleOptions) => LockService;
 
 export function createEngine(options: DistributedLockModuleOptions): Engine {
   return createRedisEngine(options, new Logger(LOG_CONTEXT));

@@ -26,6 +26,7 @@ import { markTicks } from '../decorator/ticks.js';
 import { LockService } from '../lock.service.js';
 import { engineOf, SERVICE } from '../running-apps.js';
 import { leadersOf } from '../leaders/while-leader.decorator.js';
+import { TEST_SERVICE_FACTORY } from './engine-factory.js';
 
 /** Looks through the application at boot, for set-ups that cannot work, clients to wrap and leaders to start. */
 @Injectable()
@@ -132,12 +133,10 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
   }
 }
 
-// The `forRoot` of every release injects this token, which is the same in every copy.
-const STAND_IN = Symbol.for('nestjs-distributed-lock:stand-in');
-
 function assertOneCopy(providers: Wrapper[]): void {
   const isOtherCopy = ({ token, inject }: Wrapper): boolean =>
-    token !== LockService && Boolean(inject?.some((each) => ownField(each, 'token') === STAND_IN));
+    token !== LockService &&
+    Boolean(inject?.some((each) => ownField(each, 'token') === TEST_SERVICE_FACTORY));
   if (!providers.some(isOtherCopy)) return;
   throw new LockUsageError(
     'The app has two copies of nestjs-distributed-lock, each with a forRoot(), so a nested call could wait for its own caller. ' +
@@ -145,7 +144,7 @@ function assertOneCopy(providers: Wrapper[]): void {
   );
 }
 
-// By engine, as the testing module and the real one that it stands in for share a service.
+// Counts engines, not providers, as the testing module and the real module share one service.
 function assertOnlyOneIsGlobal(services: Wrapper[]): void {
   if (
     new Set(services.filter(({ host }) => host?.isGlobal).map(({ instance }) => engineOf(instance))).size < 2
