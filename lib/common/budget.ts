@@ -5,13 +5,13 @@ const LONGEST_NAME = 200;
 
 /** Bounds one list in a report, and the search for its entries, however many locks a process has. */
 export class Budget {
-  /** Something has been refused. */
+  /** A limit was reached, so the list is incomplete. */
   cut = false;
   private entries = MOST_ENTRIES;
   private characters = MOST_CHARACTERS;
   private steps = MOST_STEPS;
 
-  /** Whether one more thing may be looked at. */
+  /** Counts one step of the search, and says whether it is within the limit. */
   step(): boolean {
     return this.allow(this.steps-- > 0);
   }

@@ -30,7 +30,7 @@ export class ElapsedTime {
   now(): number {
     const { offsets } = this;
     const skipped = offsets[MONOTONIC]!;
-    // The wall clock first, so that a thread that is put aside between the readings sees no jump ahead.
+    // The wall clock first, so that a thread that is descheduled between the readings sees no jump ahead.
     const byWall = offsets[WALL]! + this.wall();
     const monotonic = this.monotonic() + this.lag;
     const time = monotonic + skipped;
@@ -58,7 +58,7 @@ export class ElapsedTime {
 
   /** All threads share the uptime, and no fake timer replaces it. */
   private origin(): number {
-    // The thread may be put aside between the two readings, which only ever makes the difference smaller.
+    // The thread may be descheduled between the two readings, which only ever makes the difference smaller.
     return Math.max(...Array.from({ length: TRIES }, () => process.uptime() * 1000 - this.monotonic()));
   }
 }

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 
-/** Has loggers and `JSON.stringify` show only the summary. The rest leads to all other locks, and to the password. */
+/** Makes loggers and `JSON.stringify` show only the summary, as the object's fields lead to other locks and to the password. */
 export function printAs<T extends object>(
   type: { prototype: T; name: string },
   summary: (value: T) => object,
@@ -12,7 +12,7 @@ export function printAs<T extends object>(
   Object.defineProperties(type.prototype, { toJSON: method, [inspect.custom]: method });
 }
 
-/** For what much else hangs on. It also stops printers that ignore a summary, such as `console.dir`. */
+/** Makes the fields non-enumerable, which hides them from printers that ignore a summary, such as `console.dir`. */
 export function concealFields(value: object): void {
   for (const name of Object.keys(value)) Object.defineProperty(value, name, { enumerable: false });
 }

@@ -1,7 +1,7 @@
 /** How a caller takes part in a semaphore. Where a share is absent, it takes one permit and is strict. */
 export interface Share {
   readonly weight: number;
-  /** It holds only beside callers with the same `permits`. */
+  /** The caller shares the semaphore only with callers that state the same `permits`. */
   readonly strict: boolean;
 }
 

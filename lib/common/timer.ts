@@ -4,7 +4,7 @@ export interface Timed {
   onTimer(): void;
 }
 
-/** A reusable place on the timing wheel. Its fields belong to the wheel. */
+/** A timer that can be scheduled many times. Only the timing wheel writes its fields. */
 export class Timer {
   tick = 0;
   bucket: Queue<Timer> | undefined = undefined;

@@ -3,7 +3,7 @@ import { messageOf } from './errors.js';
 import type { Log } from './logger.js';
 import { WarnOnce } from './warn-once.js';
 
-// A timer or a batch carries the async context of whichever call set it off. This one is from before any call.
+// A timer or a batch inherits the async context of the call that started it. This context predates every call.
 const NO_CALL = new AsyncResource('DistributedLock');
 
 /** Runs `work` where no call's locks or other async values are in reach. */
@@ -12,7 +12,7 @@ export function outsideCalls<T>(work: () => T): T {
   return NO_CALL.runInAsyncScope(() => new AsyncResource('DistributedLock').runInAsyncScope(work));
 }
 
-/** The boundary to users' code that runs in the midst of ours. What it throws is logged, and harms no call. */
+/** Runs users' callbacks and their logger. What they throw is logged, and fails no lock call. */
 export class UserCallbacks implements Log {
   readonly once = new WarnOnce(this);
 

@@ -18,12 +18,12 @@ export interface ReportSettings {
 }
 
 const FIRST_LOOK = 1000;
-// Under the second for which a connection past a proxy stays open.
+// Under a second, so that an extra connection through a proxy is reused before it closes as idle.
 const INTERVAL = 750;
 // A report has to expire, even if `maxBlockTime` is `Infinity`.
 const LONGEST_BLOCK = 3_600_000;
 
-/** Tells the store of this process's long holds and waits. Calls only wake it, and never wait for it. */
+/** Posts this process's long holds and waits to the store. A lock call starts its timer, and never waits for it. */
 export class Reporter {
   // Not on the wheel, which would keep the process alive.
   private timer: NodeJS.Timeout | undefined;
@@ -33,7 +33,7 @@ export class Reporter {
   /** The store may have a report of this process. */
   private posted = false;
   private heard: string[] = [];
-  /** What other processes wait for. It is only known while it matters. */
+  /** The keys that other processes wait for. Only read while our report is cut or has a blocked wait. */
   private awaitedElsewhere: string[] = [];
 
   constructor(
@@ -48,13 +48,13 @@ export class Reporter {
   ) {}
 
   wake(call: Call): void {
-    // A time that is far off was set on another clock, as when a test switches its timers.
+    // The timer is already set, unless `dueAt` is far off: then a test has switched to other timers.
     if (Math.abs(call.startedAt - this.dueAt) < 2 * FIRST_LOOK) return;
     if (this.settings.reports && !this.stopped) this.sleep(this.timer ? 0 : FIRST_LOOK);
     else this.deadlocks.warnIfReliedOn(call);
   }
 
-  /** Call it before the store closes. The report of locks that are left to expire stays with them. */
+  /** Call it before the store closes. If locks are left to expire, their report is kept too. */
   close(): void {
     const { clientId, holds, board } = this;
     if (this.posted && !this.stopped && holds.size === 0)
@@ -142,7 +142,7 @@ export class Reporter {
     return { posting, needsOthers: held.cut || blocked.length > 0 };
   }
 
-  /** A notice is only a hint: the hold asks the store. */
+  /** A notice of a forced release is only a hint, so each named hold checks with the store. */
   private hear(notices: string[]): void {
     this.heard = notices;
     const forced = new Map<string, Set<string>>();

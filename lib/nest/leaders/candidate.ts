@@ -5,7 +5,7 @@ import type { Renewal } from '../../watchdog/thread-lease.js';
 import { type Leader, SHORTEST_PAUSE } from './leader.js';
 import { Term } from './term.js';
 
-/** Stands for leadership with one method, or all that share a key, again and again, until it is stopped. */
+/** Acquires one leader key, runs its methods, and tries again when they end, until it is stopped. */
 export class Candidate {
   private readonly leaders: Leader[];
   private readonly stopped = new AbortController();
@@ -24,7 +24,7 @@ export class Candidate {
     this.term?.start(leader);
   }
 
-  async stand(): Promise<void> {
+  async campaign(): Promise<void> {
     const { signal } = this.stopped;
     while (!signal.aborted) {
       try {
@@ -45,9 +45,9 @@ export class Candidate {
 
   private win(): Promise<HeldLock> {
     const { keys, options } = this.first.spec;
-    const wishes = this.leaders.map(({ spec }) => spec.options.fencing);
+    const values = this.leaders.map(({ spec }) => spec.options.fencing);
     // A token if any method asks for one. Else the module's default, unless all refuse.
-    const fencing = wishes.includes(true) || (wishes.includes(undefined) ? undefined : false);
+    const fencing = values.includes(true) || (values.includes(undefined) ? undefined : false);
     const renewal = {
       watchdogTimeout: this.longest('watchdogTimeout'),
       maxBlockTime: this.longest('maxBlockTime'),
@@ -59,10 +59,10 @@ export class Candidate {
     );
   }
 
-  /** Of the methods that say. */
+  /** The largest value among the methods that set the option. */
   private longest(name: keyof Renewal): number | undefined {
-    const wishes = this.leaders.flatMap(({ spec }) => spec.options[name] ?? []);
-    return wishes.length > 0 ? Math.max(...wishes) : undefined;
+    const values = this.leaders.flatMap(({ spec }) => spec.options[name] ?? []);
+    return values.length > 0 ? Math.max(...values) : undefined;
   }
 
   private async lead(lock: HeldLock): Promise<void> {

@@ -5,7 +5,7 @@ import { Candidate } from './candidate.js';
 import { Leader } from './leader.js';
 import type { LeaderSpec } from './while-leader.decorator.js';
 
-/** The elections in which one application stands. Methods may join before it has started, or after. */
+/** All `@WhileLeader` methods of one application. Those of a lazy module join after the start. */
 export class Elections {
   private readonly candidates: Candidate[] = [];
   private state: 'booting' | 'running' | 'stopped' = 'booting';
@@ -21,13 +21,13 @@ export class Elections {
     if (rival) engine.callbacks.once.warn('competing leaders', key, () => competition(rival, spec));
     const candidate = new Candidate(engine, leader);
     this.candidates.push(candidate);
-    if (this.state === 'running') stand(candidate);
+    if (this.state === 'running') campaign(candidate);
   }
 
   start(): void {
     if (this.state !== 'booting') return;
     this.state = 'running';
-    this.candidates.forEach(stand);
+    this.candidates.forEach(campaign);
   }
 
   stop(): void {
@@ -36,8 +36,8 @@ export class Elections {
   }
 }
 
-function stand(candidate: Candidate): void {
-  void outsideCalls(() => candidate.stand());
+function campaign(candidate: Candidate): void {
+  void outsideCalls(() => candidate.campaign());
 }
 
 function competition(one: LeaderSpec, other: LeaderSpec): string {

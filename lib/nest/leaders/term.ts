@@ -6,7 +6,7 @@ import type { HeldLock } from '../../lock/held-lock.js';
 import { viewWithSignal } from '../../lock/key-view.js';
 import type { Leader } from './leader.js';
 
-/** One stretch of leadership. It lasts while any method runs, and one that ends before the others starts again. */
+/** One hold of a leader key. It lasts while any method runs, and restarts a method that ends before the others. */
 export class Term {
   private running = 0;
   private over = false;
@@ -21,7 +21,7 @@ export class Term {
   /** Resolves once no method runs any more. */
   serve(leaders: readonly Leader[]): Promise<void> {
     if (leaders[0]!.spec.shared) {
-      // Each method listens.
+      // Each method adds a listener, and Node would warn from the eleventh on.
       setMaxListeners(0, this.lock.signal);
       // One method must not free the lock under the others.
       const release = async (): Promise<void> => this.abort('released');
@@ -41,7 +41,7 @@ export class Term {
   start(leader: Leader): void {
     const { lock } = this;
     if (this.over || !lock.held || lock.signal.aborted) return;
-    // It joined after the election had begun. The next one asks for a token.
+    // This method joined after the lock was requested without a token. End the term, so that the next gets one.
     if (leader.spec.options.fencing && lock.fencingToken === undefined) return this.abort('released');
     if (leader.dueAt > this.wheel.now()) return this.startWhenDue(leader);
     this.running++;

@@ -16,7 +16,7 @@ export class LastHook {
     await Promise.all(tasks.map((task) => task()));
   }
 
-  /** At once, unless Nest is calling the shutdown hooks. */
+  /** Keeps the task for the end of Nest's shutdown hooks. If those are not running, it runs the task now. */
   async defer(task: Task): Promise<void> {
     if (this.tasks) this.tasks.push(task);
     else await task();

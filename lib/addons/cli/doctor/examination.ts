@@ -12,17 +12,17 @@ import { tryFencing, tryMode, tryPubSub, WrongAnswer } from './trial.js';
 type NamedFinding = Finding & { check: string };
 type Check = [name: string, run: () => Finding | Promise<Finding>];
 
-/** Runs the checks one by one. Between two, Redis has nothing of the doctor's. Rejects if Redis is away. */
+/** Runs the checks one by one. Each deletes its keys before the next starts. Rejects if Redis is away. */
 export async function examine({ engine, warnings }: Session, interrupt: Interrupt): Promise<NamedFinding[]> {
   const { connection } = linkOf(engine);
-  // It waits for the connection. A refusal behind a working one is for the checks to explain.
+  // Waits for the connection. If Redis is up but refuses the command, the checks will say why.
   await engine.store.directory
     .inspect(ownKey())
     .catch((error: StoreError) => (connection.ready && !error.outage) || Promise.reject(error));
 
   const sites = sitesOf(engine);
   const everywhere = (run: (site: Site) => Promise<Finding>) => async (): Promise<Finding> => {
-    // All are waited for, so that each has swept up.
+    // Waits for every server, so that all keys are deleted before an error is thrown.
     const outcomes = await Promise.allSettled(sites.map((site) => run(site).catch(asFinding)));
     return worstOf(
       outcomes.map((outcome) => {

@@ -4,7 +4,7 @@ import { LockError, messageOf, quote } from '../../../common/errors.js';
 const LOGIN = /^(?:[a-z+]*:?\/\/)?[^:/?#]*:([^/?#]*)@/gi;
 const PARAMETER = /password=([^&#]*)/gi;
 
-/** An error's message, without what the user has typed: a slip can put a password anywhere. */
+/** An error's message, without what the user has typed: a typing mistake can put a password anywhere. */
 export function causeOf(error: unknown, url = ''): string {
   const key = error instanceof LockError ? error.key : undefined;
   const message = messageOf(error)
