@@ -1,49 +1,44 @@
 import { randomUUID } from 'node:crypto';
-import { Call, type IfBusy, shuttingDown } from './lock/call.js';
-import { Calls, failAll } from './lock/calls.js';
-import type { BackgroundRenewer } from './watchdog/background-renewer.js';
-import { warnOfDoubtfulKeys } from './lock/doubtful-keys.js';
-import type { HeldLock } from './lock/held-lock.js';
-import type { Keys } from './lock/keys.js';
-import type { Request } from './lock/observer.js';
-import type { CallOptions } from './lock/options.js';
-import { type OtherSpellings, requestFor } from './lock/spellings.js';
-import type { WorkLock } from './lock/work-lock.js';
-import type { UserCallbacks } from './common/user-callbacks.js';
-import type { Duration } from './common/option-reader.js';
 import { concealFields, printAs } from './common/printed.js';
 import { timerFor } from './common/timer.js';
-import { Holds } from './watchdog/holds.js';
-import { Releaser } from './watchdog/releaser.js';
+import type { UserCallbacks } from './common/user-callbacks.js';
+import { acquire } from './lock/acquire.js';
+import { bypass } from './lock/bypass.js';
+import { type IfBusy, type LockContext, shuttingDown } from './lock/call.js';
+import { Calls, failAll } from './lock/calls.js';
 import { EventStream } from './lock/events/event-stream.js';
 import { LossLog } from './lock/events/loss-log.js';
-import { Observers } from './lock/events/observers.js';
-import { bypass } from './lock/bypass.js';
+import type { HeldLock } from './lock/held-lock.js';
+import { type Keys, warnOfDoubtfulKeys } from './lock/keys.js';
+import type { WorkLock } from './lock/lock.js';
+import { Observers } from './lock/observer.js';
+import type { CallOptions } from './lock/options.js';
 import { OutageWatch } from './lock/outage-watch.js';
+import { type OtherSpellings, requestFor } from './lock/spellings.js';
+import { WaitQueues } from './lock/waiting/wait-queues.js';
 import { DeadlockWatch } from './reports/deadlocks/deadlock-watch.js';
 import { Operations } from './reports/operations.js';
 import { Reporter } from './reports/reporter.js';
-import type { LockStore } from './store/lock-store.js';
-import type { TicketContext } from './lock/tickets/context.js';
-import { detach } from './lock/tickets/detach.js';
-import { WaitQueues } from './lock/waiting/wait-queues.js';
-import type { TimingWheel } from './watchdog/timing-wheel.js';
 import type { Settings } from './settings.js';
+import type { LockStore } from './store/lock-store.js';
+import type { BackgroundRenewer } from './watchdog/background-renewer.js';
+import { Holds } from './watchdog/holds.js';
+import { Releaser } from './watchdog/releaser.js';
+import type { TimingWheel } from './watchdog/timing-wheel.js';
 
 const SHUTDOWN_POLL = 5;
 // What work gets after `shutdownTimeout` has aborted its signal, but never more than that timeout.
 const TIME_TO_STOP = 1000;
 
 /** Puts the parts behind one `LockService` together, and winds them down at shutdown. */
-export class Engine implements TicketContext {
+export class Engine {
   // Through a buffer, as `randomUUID` builds its text from many pieces that every owner would have to walk.
   readonly clientId: string = Buffer.from(randomUUID()).toString();
   readonly events: EventStream;
   readonly losses: LossLog;
   readonly observer: Observers;
   readonly calls: Calls;
-  readonly outages: OutageWatch;
-  readonly queues: WaitQueues;
+  readonly context: LockContext;
   readonly holds: Holds;
   readonly releaser: Releaser;
   readonly reporter: Reporter;
@@ -66,15 +61,14 @@ export class Engine implements TicketContext {
     this.losses = new LossLog(callbacks, wheel);
     this.observer = new Observers(callbacks, [this.losses, this.events]);
     this.calls = new Calls(callbacks);
-    this.outages = new OutageWatch(store.reach, this.calls, wheel);
     this.releaser = new Releaser(store, wheel);
     store.holder = this.holds = new Holds(store, wheel, settings, backgroundRenewer, this.releaser, {
       onLost: (hold) => this.observer.on({ type: 'lost', hold }),
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
-    this.holds.successors = this.queues = new WaitQueues(store, wheel, this.holds, this.releaser, settings);
-    const { clientId, holds, calls } = this;
-    const deadlocks = new DeadlockWatch(this);
+    const { clientId, holds, calls, releaser, observer } = this;
+    const queues = (holds.successors = new WaitQueues(store, wheel, holds, settings.keyPrefix === ''));
+    const deadlocks = new DeadlockWatch(clientId);
     this.reporter = new Reporter(
       clientId,
       settings,
@@ -86,7 +80,22 @@ export class Engine implements TicketContext {
       wheel.clock,
     );
     this.operations = new Operations(store, holds, clientId);
-    for (const hub of [this, this.holds, wheel]) concealFields(hub);
+    this.context = {
+      settings,
+      store,
+      wheel,
+      holds,
+      releaser,
+      backgroundRenewer,
+      calls,
+      queues,
+      observer,
+      callbacks,
+      outages: new OutageWatch(store.reach, calls, wheel),
+      newOwner: () => this.newOwner(),
+      onCall: (call) => this.reporter.wake(call),
+    };
+    for (const hub of [this, this.context, holds, wheel]) concealFields(hub);
   }
 
   get idle(): boolean {
@@ -100,7 +109,8 @@ export class Engine implements TicketContext {
   acquire(keys: Keys, options: CallOptions, ifBusy: 'throw'): Promise<HeldLock>;
   acquire(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<HeldLock | null>;
   acquire(keys: Keys, options: CallOptions, ifBusy: IfBusy): Promise<HeldLock | null> {
-    return this.call(requestFor(keys, options), ifBusy);
+    warnOfDoubtfulKeys(keys, options.name, this.callbacks.once);
+    return acquire(this.context, requestFor(keys, options), ifBusy);
   }
 
   /** For a call that runs the work itself, and so may have asked to run it through an outage. */
@@ -117,15 +127,12 @@ export class Engine implements TicketContext {
     ifBusy: IfBusy,
     others?: OtherSpellings,
   ): Promise<WorkLock | null> {
+    warnOfDoubtfulKeys(keys, options.name, this.callbacks.once);
     const request = requestFor(keys, options, others);
-    const grant = this.call(request, ifBusy);
+    const grant = acquire(this.context, request, ifBusy);
     return options.onUnavailable === 'run'
-      ? grant.catch((error: unknown) => bypass(this, request, error))
+      ? grant.catch((error: unknown) => bypass(this.context, request, error))
       : grant;
-  }
-
-  detach(lock: HeldLock, duration: Duration): Promise<string> {
-    return detach(this, lock, duration);
   }
 
   /** Locks are still granted, but no wait outlasts `shutdownTimeout`. */
@@ -149,11 +156,6 @@ export class Engine implements TicketContext {
 
   close(): Promise<void> {
     return (this.closing ??= this.windDown());
-  }
-
-  private call(request: Request, ifBusy: IfBusy): Promise<HeldLock | null> {
-    warnOfDoubtfulKeys(request.keys, request.options.name, this.callbacks.once);
-    return new Promise((resolve, reject) => new Call(this, request, ifBusy, resolve, reject).start());
   }
 
   /** One wait for all who ask, as the end of `close` would stop another's timer. */

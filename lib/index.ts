@@ -48,8 +48,7 @@ export type {
   SuspectedDeadlock,
   WaiterGroup,
 } from './reports/views.js';
-export { currentScope } from './lock/scopes/run-in-scope.js';
-export type { Scope } from './lock/scopes/scope.js';
+export { currentScope, type Scope } from './lock/scopes/scope.js';
 export type { LockInfo } from './store/lock-store.js';
 export type { CredentialsProvider, RedisCredentials } from './store/connection/login.js';
 export type { ClusterSource, RedisSource } from './store/connection/source.js';

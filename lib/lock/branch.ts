@@ -6,7 +6,7 @@ export const nextId = (): number => ++idsDrawn;
 /** A call that was started under a lock or scope, and whether its caller waits for it. */
 export class Branch {
   readonly id = nextId();
-  private awaited = false;
+  awaited = false;
   private outer: Branch | undefined;
   private listeners: Set<() => void> | undefined = undefined;
 

@@ -1,24 +1,25 @@
-import { LockBusyError, LockUnavailableError } from '../common/errors.js';
+import { LockUnavailableError } from '../common/errors.js';
 import { RULES } from '../common/mode.js';
-import type { Hold } from '../watchdog/hold.js';
-import { Acquisition } from './waiting/acquisition.js';
-import type { WaitQueues } from './waiting/wait-queues.js';
-import { claimsWith, ListAttempt, type ListTaker } from './waiting/list-attempt.js';
-import type { Wait } from './waiting/wait.js';
-import type { Renewal } from '../watchdog/thread-lease.js';
-import { deadlineOf } from '../watchdog/lease.js';
-import { type Calls, failAll, isAborted, type PendingCall, reasonOf } from './calls.js';
-import { currentFrame, findFrame, type Frame } from './context.js';
-import { Deferral, type Deferrer } from './deferral.js';
+import type { Linked } from '../common/queue.js';
+import { type Scheduler, type Timed, Timer } from '../common/timer.js';
+import type { UserCallbacks } from '../common/user-callbacks.js';
+import type { Claim, LockStore } from '../store/lock-store.js';
+import type { StoreError } from '../store/store-error.js';
 import type { BackgroundRenewer } from '../watchdog/background-renewer.js';
-import type { Applicant, Enrolment, WayIn } from './enclosure.js';
-import { HeldLock, type LockContext, openStreams } from './held-lock.js';
+import type { Renewal } from '../watchdog/thread-lease.js';
+import type { Holds } from '../watchdog/holds.js';
+import { deadlineOf } from '../watchdog/lease.js';
+import type { Releaser } from '../watchdog/releaser.js';
+import type { Granted } from './acquire.js';
+import { type Calls, isAborted, reasonOf } from './calls.js';
+import { currentFrame, findFrame, type Frame } from './context.js';
+import { closeEntries, type HoldEntry } from './hold-entry.js';
 import type { Keys } from './keys.js';
-import { closeEntries, HoldEntry, prolongAll } from './hold-entry.js';
-import type { Request } from './observer.js';
+import type { Observers, Request } from './observer.js';
 import type { CallOptions } from './options.js';
-import { conflictOf, type Reenterer, Reentry } from './reentry.js';
-import { shownKey } from './spellings.js';
+import type { OutageWatch } from './outage-watch.js';
+import type { ScopedCall } from './scopes/scoped-call.js';
+import type { WaitQueues } from './waiting/wait-queues.js';
 
 /** What a call does when the lock stays busy. All but `throw` resolve to null and do not wait by default. */
 export type IfBusy = 'throw' | 'null' | 'skip';
@@ -26,365 +27,287 @@ export type IfBusy = 'throw' | 'null' | 'skip';
 export interface CallSettings extends Renewal {
   readonly waitTime: number;
   readonly outageWaitTime: number;
+  readonly storeTimeout: number;
   readonly shutdownTimeout: number;
   readonly fencing: boolean;
   readonly onDeadlock: 'wait' | 'throw' | undefined;
   readonly inTransaction: (() => boolean) | undefined;
 }
 
-export interface CallContext extends LockContext {
+/** What the calls and locks of one `LockService` share. A call re-enters only locks with the same context. */
+export interface LockContext {
   readonly settings: CallSettings;
+  readonly store: LockStore;
+  readonly wheel: Scheduler;
+  readonly holds: Holds;
+  readonly releaser: Releaser;
+  readonly backgroundRenewer: BackgroundRenewer;
   readonly calls: Calls;
   readonly queues: WaitQueues;
-  readonly backgroundRenewer: BackgroundRenewer;
-  /** Watches a call that has an `outageWaitTime`. Gives an error if the call is to fail at once. */
-  readonly outages: { admit(call: PendingCall): Error | undefined };
-  /** The one seam to reports. */
-  readonly reporter: { wake(call: Call): void };
+  readonly outages: OutageWatch;
+  readonly observer: Observers;
+  readonly callbacks: UserCallbacks;
   newOwner(): string;
+  onCall(call: Call): void;
 }
 
-/** Ends a call's wait, but not the call. */
-const OVERTAKEN = Symbol('overtaken');
+/** A part of a call that may sleep. See acquire.ts. */
+export type Steps<Result> = Generator<void, Result, void>;
+
+/** What a call is waiting for, as reports and the search for deadlocks see it. */
+export interface Wait {
+  readonly key: string;
+  /** It is queued for the key, or for its turn in a hold. Otherwise it waits only for Redis. */
+  readonly queued: boolean;
+  /** For a wait inside a hold of this process: whether that entry has to close before the call gets its turn. */
+  readonly isBehind?: (entry: HoldEntry) => boolean;
+  /** Nobody awaits the call, so nobody would hear that it has failed. */
+  readonly unawaited?: true;
+}
+
+/** Thrown inside a call whose wait is over. Not an `Error`, as `tryAcquire` needs no stack. */
+export class KeyBusy {
+  /** `byRemainder`: what keeps it is a `holdAtLeast`, and no holder. */
+  constructor(
+    readonly key: string,
+    readonly byRemainder = false,
+  ) {}
+}
+
+/** Thrown inside a call that has to release its keys and begin again. */
+export const START_OVER = Symbol('start over');
+
+/** How long a call pauses after Redis has failed it. */
+export const RETRY_DELAY = 50;
 
 /** With less of its lease left, a grant may run out before the thread has renewed it. */
 const LEAST_LEASE_LEFT = 0.1;
 
-const HELD_HERE =
-  '. The holder is in this process: if that is your own acquire(), re-enter it through lock.run(work)';
-const HELD_BY_STREAM =
-  '. A stream in this process holds it: read that to its end or destroy it, or state holdStream: false';
+export function shuttingDown(key: string): LockUnavailableError {
+  return new LockUnavailableError('the application is shutting down', { key });
+}
 
-/** One request for a lock, on its way to getting all of its keys or none. */
-export class Call implements PendingCall, ListTaker, Reenterer, Deferrer, Applicant {
-  /** The terms of the holds that it takes. Those of its own entries are the request's. */
+/** The state of one request for a lock, and the means to put its steps to sleep, to wake them and to stop them. */
+export class Call implements Linked<Call>, Timed {
+  previous: Call | undefined = undefined;
+  next: Call | undefined = undefined;
+  readonly frame: Frame | undefined = currentFrame();
+  readonly startedAt: number;
+  deadline: number;
+  /** The shutdown has brought the deadline forward. */
+  hurried = false;
+  /** The terms of the holds that it takes. Its own entries in them have those of the request. */
   options: CallOptions;
   /** The lease that it asks for. */
-  lease: number;
+  readonly lease: number;
   readonly fencing: boolean;
-  deadline: number;
-  wait: Wait | undefined = undefined;
-  previous: PendingCall | undefined = undefined;
-  next: PendingCall | undefined = undefined;
-  /** The shutdown has brought the deadline forward. */
-  private hurried = false;
-  readonly startedAt: number;
-  readonly frame: Frame | undefined = currentFrame();
-  /** Of the keys that it has so far. */
-  readonly entries: HoldEntry[] = [];
   /** Drawn for the first key that is no re-entry. */
-  protected owner: string | undefined = undefined;
-  private startedOver = false;
-  private oneByOne = false;
-  /** Set under a scope. */
-  enrolment: Enrolment | undefined = undefined;
-  /** Another call has got one of its keys for their scope. */
-  private overtaken = false;
-  /** Set only by `maxBlockTime`, so that other calls stay small. */
-  declare private passedOver?: true;
-  /** Set only for a call that was not awaited: the entries that have kept its keys since its caller's end. */
-  declare private keptForIt?: HoldEntry[];
+  owner: string | undefined = undefined;
+  /** One for each key that it has so far. */
+  readonly entries: HoldEntry[] = [];
+  /** Set inside a transaction or scope. */
+  scopes: ScopedCall | undefined = undefined;
+  wait: Wait | undefined = undefined;
+  /** Its scope has got one of its keys through another call, so it has to start over and re-enter. */
+  overtaken = false;
+  /** Redis has refused a list, so each key is asked for alone. */
+  oneByOne = false;
+  /** For a call that was not awaited: the entries that have kept its keys since its caller ended. */
+  declare keptForIt?: HoldEntry[];
+  declare private retriedStaleGrant?: true;
+  private stopped: { readonly error: unknown } | undefined = undefined;
+  /** Undefined while they run, and once they have ended. */
+  private sleeping: Steps<void> | undefined = undefined;
+  // Hidden from printers, as it leads to every other timer.
+  #timer: Timer | undefined = undefined;
 
+  /** `restartable`: it can give its keys up and get them again, which a ticket cannot. */
   constructor(
-    private readonly context: CallContext,
+    readonly context: LockContext,
     readonly request: Request,
-    private readonly ifBusy: IfBusy,
-    private readonly resolve: (lock: HeldLock | null) => void,
-    private readonly reject: (error: unknown) => void,
+    readonly ifBusy: IfBusy,
+    readonly restartable: boolean,
   ) {
     const { settings, wheel } = context;
     const options = (this.options = request.options);
-    this.lease =
-      options.leaseTime ?? Math.max(options.watchdogTimeout ?? settings.watchdogTimeout, options.holdAtLeast);
+    const renewed = Math.max(options.watchdogTimeout ?? settings.watchdogTimeout, options.holdAtLeast);
+    this.lease = Math.min(options.leaseTime ?? renewed, options.maxHoldTime);
     this.fencing = RULES[options.mode].sole && (options.fencing ?? settings.fencing);
     this.startedAt = wheel.now();
     this.deadline = this.startedAt + this.waitTime;
-  }
-
-  private get waitTime(): number {
-    return this.options.waitTime ?? (this.ifBusy === 'throw' ? this.context.settings.waitTime : 0);
   }
 
   get keys(): Keys {
     return this.request.keys;
   }
 
+  get waitTime(): number {
+    return this.options.waitTime ?? (this.ifBusy === 'throw' ? this.context.settings.waitTime : 0);
+  }
+
   get outageWaitTime(): number {
     return this.options.outageWaitTime ?? this.context.settings.outageWaitTime;
   }
 
-  get signal(): AbortSignal | undefined {
-    return this.options.signal;
+  get expired(): boolean {
+    return this.context.wheel.now() >= this.deadline;
   }
 
+  /** Its signal has aborted, though the event may not have come yet. */
   get cancelled(): boolean {
-    return isAborted(this.signal);
+    return isAborted(this.options.signal);
+  }
+
+  /** Its steps will throw as soon as they run again. */
+  get interrupted(): boolean {
+    return this.stopped !== undefined || this.overtaken;
+  }
+
+  /** Nothing must be sent for it any more. */
+  get leaving(): boolean {
+    return this.interrupted || this.cancelled;
   }
 
   /** Work that holds a lock may need more to finish, even during shutdown. */
   get insideLiveHold(): boolean {
-    if (this.enrolment?.holding || this.keptForIt?.length) return true;
+    if (this.scopes?.holding || this.keptForIt?.length) return true;
     return findFrame(this.frame, (lock) => lock.context === this.context && lock.held) !== undefined;
   }
 
   /** The shutdown lets it take no further key. */
-  protected get shutOut(): boolean {
+  get shutOut(): boolean {
     const { phase } = this.context.calls;
     return phase === 'closed' || (phase === 'closing' && !this.insideLiveHold);
   }
 
-  /** Whether it can give its keys up and get them again. */
-  get restartable(): boolean {
-    return true;
-  }
-
-  private get covered(): boolean {
+  /** A thread is to renew its locks while the event loop is blocked. */
+  get survivesBlocks(): boolean {
     const { leaseTime, maxBlockTime = this.context.settings.maxBlockTime } = this.options;
     return maxBlockTime > 0 && leaseTime === undefined;
   }
 
-  /** The work may block from its first line, so what covers it has to be ready before the first key is taken. */
-  private get needsDeputy(): boolean {
-    return this.covered && !this.cancelled && !this.shutOut;
+  claimOn(key: string): Claim {
+    const { mode, permits, share } = this.options;
+    return { key, owner: (this.owner ??= this.context.newOwner()), mode, permits, share };
   }
 
-  start(): void {
-    const { calls, observer } = this.context;
-    calls.add(this);
-    this.context.reporter.wake(this);
-    this.enrolment = this.frame?.scope?.enrol(this, this.request, this.context);
-    if (this.enrolment?.outlastsLimits && this.options.maxHoldTime < Infinity) {
-      this.lease = Math.min(this.lease, this.options.maxHoldTime);
-      this.options = { ...this.options, maxHoldTime: Infinity };
-    }
-    if (observer.watchesCalls) observer.on({ type: 'began', request: this.request });
-    if (calls.phase !== 'running') this.hurry();
-    const outage = this.outageWaitTime === Infinity ? undefined : this.context.outages.admit(this);
-    if (outage && !this.cancelled) return this.onFailed(outage);
-    this.begin();
+  /** If a blocked event loop has used up the lease while the grant lay unread, acquire again, once. */
+  shouldRetryStaleGrant({ sentAt, lease }: Granted): boolean {
+    if (!this.survivesBlocks || this.retriedStaleGrant) return false;
+    if (deadlineOf(sentAt, lease) - this.context.wheel.now() > lease * LEAST_LEASE_LEFT) return false;
+    return (this.retriedStaleGrant = true);
   }
 
+  throwIfCancelled(): void {
+    if (this.cancelled) throw reasonOf(this.options.signal!);
+  }
+
+  throwIfShutOut(key: string): void {
+    if (this.shutOut) throw shuttingDown(key);
+  }
+
+  /** Throws unless another attempt may help and there is time for one. */
+  throwIfFinal(error: StoreError, key: string): void {
+    if (error.fault !== 'transient' || (this.expired && !error.isShortPause)) throw error.toLockError(key);
+  }
+
+  restartDeadline(waitTime: number): void {
+    this.deadline = this.context.wheel.now() + waitTime;
+    this.hurried = false;
+    if (this.context.calls.phase !== 'running') this.hurry();
+  }
+
+  /** At shutdown, no wait outlasts `shutdownTimeout`. */
   hurry(): void {
     const latest = this.context.wheel.now() + this.context.settings.shutdownTimeout;
     if (this.deadline <= latest) return;
     this.deadline = latest;
     this.hurried = true;
-    if (this.wait?.over === false) this.wait.watchDeadline();
+    if (this.sleeping) this.wakeAt(latest);
   }
 
-  overtake(applicants: readonly this[]): void {
-    const others = applicants.filter((call) => call.restartable);
-    // One that is not waiting at this moment finds out before it succeeds.
-    for (const call of others) call.overtaken = true;
-    failAll(others, () => OVERTAKEN);
-  }
-
-  refusal(key: string): unknown {
-    if (this.cancelled) return reasonOf(this.signal!) || new Error('The signal has aborted');
-    return this.hurried ? shuttingDown(key) : undefined;
-  }
-
-  /** Nothing renews a grant that lies unread through another call's block. Only once, so that the call ends. */
-  passesOver(sentAt: number, lease: number): boolean {
-    if (!this.covered || this.passedOver) return false;
-    if (deadlineOf(sentAt, lease) - this.context.wheel.now() > lease * LEAST_LEASE_LEFT) return false;
-    return (this.passedOver = true);
-  }
-
-  onDue(kept: HoldEntry[]): void {
-    if (kept.length > 0) this.keptForIt = [...(this.keptForIt ?? []), ...kept];
-    this.waitFromNow(this.waitTime);
-    this.begin();
-  }
-
-  onGranted(hold: Hold): void {
-    this.onEntered(new HoldEntry(hold, this.request.options));
-  }
-
-  onEntered(entry: HoldEntry): void {
-    const { keys } = this.request;
-    if (this.entries.push(entry) < keys.length) this.takeNextKey();
-    else if (keys.length === 1) this.succeed();
-    else void this.confirmAll();
-  }
-
-  onTaken(holds: Hold[], next: 'untried' | 'busy' | 'refused'): void {
-    const { keys } = this.request;
-    for (const hold of holds) this.entries.push(new HoldEntry(hold, this.request.options));
-    const key = keys[this.entries.length];
-    if (key === undefined) return holds.length === keys.length ? this.succeed() : void this.confirmAll();
-    if (next === 'refused') this.onBusy(key, this.context.queues.holds.first(key) !== undefined);
-    else this.takeNextKey(next === 'busy');
-  }
-
-  startOver(oneByOne = false): void {
+  startOver(): void {
     this.overtaken = false;
-    this.oneByOne ||= oneByOne;
-    // An owner never takes a key again that it has released.
+    // An owner never takes a key again that it has released, as releases are sent again after a failover.
     this.owner = undefined;
-    this.undo(() => this.begin());
   }
 
-  onBusy(key: string, heldHere: boolean): void {
-    const { ifBusy, request } = this;
-    if (this.hurried) return this.onFailed(shuttingDown(key));
-    const { observer, wheel } = this.context;
-    const waitTime = wheel.now() - this.startedAt;
-    this.enrolment?.withdraw();
-    this.finish();
-    if (observer.watchesCalls)
-      observer.on({ type: ifBusy === 'skip' ? 'skipped' : 'busy', request, waitTime });
-    this.undo(() =>
-      ifBusy === 'throw' ? this.reject(this.busyError(key, waitTime, heldHere)) : this.resolve(null),
-    );
+  start(steps: Steps<void>): void {
+    const { context } = this;
+    context.calls.add(this);
+    context.onCall(this);
+    this.scopes = this.frame?.scope?.admit(this);
+    // In a transaction, `maxHoldTime` limits the call's entry, and not the hold that the transaction keeps.
+    if (this.scopes?.outlastsCall && this.options.maxHoldTime < Infinity)
+      this.options = { ...this.options, maxHoldTime: Infinity };
+    if (context.calls.phase !== 'running') this.hurry();
+    this.run(steps, steps.next());
   }
 
-  onFailed(error: unknown): void {
-    if (error === OVERTAKEN) return this.startOver();
-    const { observer } = this.context;
-    this.enrolment?.withdraw();
-    this.finish();
-    if (observer.watchesCalls) observer.on({ type: 'failed', request: this.request, error });
-    // A store that has just failed would keep the caller waiting for the undo too.
-    if (error instanceof LockUnavailableError) this.reject(error);
-    this.undo(() => this.reject(error));
+  /** Lets the steps look again at what they are waiting for. */
+  wake(): void {
+    // Calls that are stopped together are resumed together. A homemade signal may abort without an event.
+    if (this.interrupted) return;
+    if (this.cancelled) this.wakeAt(0);
+    else this.resume();
   }
 
-  protected takeNextKey(alone = this.oneByOne): void {
-    const { context, options, entries } = this;
-    const { keys } = this.request;
-    const key = keys[entries.length]!;
-    if (this.cancelled) return this.onFailed(reasonOf(this.signal!));
-    const way = this.wayInto(key);
-    if (way) return (this.wait = new Reentry(this, way, context.wheel)).start();
-    if (this.shutOut) return this.onFailed(shuttingDown(key));
-    const claim = {
-      key,
-      owner: (this.owner ??= context.newOwner()),
-      mode: options.mode,
-      permits: options.permits,
-      share: options.share,
-    };
-    if (!alone && entries.length + 1 < keys.length) {
-      const claims = claimsWith(
-        claim,
-        keys.slice(entries.length),
-        context.queues,
-        (each) => !this.wayInto(each),
-      );
-      if (claims.length > 1) return (this.wait = new ListAttempt(this, claims, context.queues)).start();
-    }
-    (this.wait = new Acquisition(this, claim, context.queues)).start();
+  wakeAt(time: number): void {
+    const at = this.hurried ? Math.min(time, this.deadline) : time;
+    if (at < Infinity) this.context.wheel.schedule((this.#timer ??= new Timer(this)), at);
   }
 
-  private begin(): void {
-    const wait =
-      this.deferral() ??
-      (this.needsDeputy &&
-        this.context.backgroundRenewer.waitFor(this, this.keys[0], () => this.takeNextKey()));
-    if (wait) (this.wait = wait).start();
-    else this.takeNextKey();
-  }
-
-  /** For a call that would re-enter the lock of code that does not wait for it, and so run beside that code. */
-  private deferral(): Deferral | undefined {
-    const { options, context } = this;
-    const branch = this.frame?.branch?.nearestUnawaited();
-    if (!branch || (options.reentrantStated && options.reentrant) || this.cancelled || !this.restartable)
-      return undefined;
-    const around = this.keys.flatMap((key) => {
-      const way = this.wayInto(key);
-      if (!way || way.since > branch.id) return [];
-      // Reads may run beside each other.
-      return way.entry.hold.writable || conflictOf(way.entry.hold, options) ? [way.entry] : [];
+  /** Sleeps until `begin` has called back. */
+  *until<Result>(begin: (done: (result: Result) => void) => void): Steps<Result> {
+    let outcome: { result: Result } | undefined;
+    begin((result) => {
+      outcome = { result };
+      this.wake();
     });
-    if (around.length === 0) return undefined;
-    // Its own `waitTime` is for a busy key, and may be 0.
-    this.waitFromNow(Math.max(this.waitTime, context.settings.waitTime));
-    return new Deferral(this, branch, around, context.wheel);
+    while (!outcome) yield this.wakeAt(Infinity);
+    return outcome.result;
   }
 
-  private waitFromNow(time: number): void {
-    this.deadline = this.context.wheel.now() + time;
-    this.hurried = false;
-    if (this.context.calls.phase !== 'running') this.hurry();
+  onTimer(): void {
+    if (this.cancelled) this.stop(reasonOf(this.options.signal!) || new Error('The signal has aborted'));
+    else if (this.hurried && this.expired) this.stop(shuttingDown(this.currentKey));
+    this.resume();
   }
 
-  /** Through a lock around the call, or through its scope. */
-  private wayInto(key: string): WayIn | undefined {
-    const { context, enrolment } = this;
-    if (!this.frame) return undefined;
-    const kept = this.keptForIt?.find(({ hold }) => hold.claim.key === key);
-    if (kept) return { entry: kept, since: Infinity, afterRelease: false, deferred: true };
-    const frame =
-      this.options.reentrant &&
-      findFrame(this.frame, (lock) => lock.context === context && !!lock.entryOf(key));
-    const around = frame
-      ? { entry: frame.lock!.entryOf(key)!, since: frame.id, afterRelease: false }
-      : undefined;
-    return enrolment ? enrolment.wayInto(key, around) : around;
+  get currentKey(): string {
+    return this.wait?.key ?? this.keys[0];
   }
 
-  /** The leases of the first keys ran while the call waited for the others. */
-  private async confirmAll(): Promise<void> {
-    const { leaseTime, holdAtLeast } = this.options;
-    const findLost = (): HoldEntry | undefined => this.entries.find(({ hold }) => !hold.alive);
-    const timed = leaseTime !== undefined || holdAtLeast > 0;
-    const failure =
-      timed && !findLost()
-        ? await prolongAll(this.entries, (hold) => hold.leaseFor(this.options))
-        : undefined;
-    const lost = findLost();
-    if (this.cancelled) return this.onFailed(reasonOf(this.signal!));
-    if (!lost) return failure ? this.onFailed(failure) : this.succeed();
-    if (this.startedOver && this.context.wheel.now() >= this.deadline) {
-      return this.onFailed(
-        lost.hold.claim.owner === this.owner ? neverAllHeld(lost.hold) : lost.hold.lostError(),
-      );
-    }
-    this.startedOver = true;
-    this.startOver();
+  /** The steps throw `error` at their next `resume`. */
+  stop(error: unknown): void {
+    this.stopped ??= { error };
   }
 
-  private succeed(): void {
-    if (this.overtaken) return this.startOver();
-    const { context, request, entries } = this;
-    const { holdAtLeast } = this.options;
-    const time = context.wheel.now();
-    if (holdAtLeast > 0) for (const { hold } of entries) hold.keep(time + holdAtLeast);
-    const reentered = this.owner === undefined;
-    // A copy of the exact size: an array that was pushed to keeps room for seventeen.
-    const lock = new HeldLock(context, request, entries.slice(), time, reentered);
-    this.finish();
-    (lock.enrolment = this.enrolment)?.granted(entries, reentered);
-    if (context.observer.watchesCalls) lock.announce(time - this.startedAt);
-    this.resolve(lock);
+  resume(): void {
+    const steps = this.sleeping;
+    if (!steps) return;
+    this.sleeping = undefined;
+    this.run(steps, this.interrupted ? undefined : steps.next());
   }
 
-  private finish(): void {
+  endWait(): void {
+    this.wait = undefined;
+    if (this.#timer) this.context.wheel.cancel(this.#timer);
+  }
+
+  /** It has its answer. */
+  finish(): void {
+    this.endWait();
     this.context.calls.remove(this);
+    this.scopes?.stopExpecting();
     if (this.keptForIt) closeEntries(this.keptForIt.splice(0), () => {});
   }
 
-  private busyError(key: string, waitTime: number, heldHere: boolean): LockBusyError {
-    const holds = this.context.queues.holds.of(key);
-    const hint = holds.some((hold) => openStreams.get(hold)) ? HELD_BY_STREAM : heldHere ? HELD_HERE : '';
-    return new LockBusyError(`still busy after ${Math.round(waitTime)} ms${hint}`, {
-      key: shownKey(key, this.options),
-    });
+  private run(steps: Steps<void>, first: IteratorResult<void> | undefined): void {
+    let step = first;
+    // Also for an interruption that came while the steps ran.
+    while (!step?.done && this.interrupted)
+      step = steps.throw(this.stopped ? this.stopped.error : START_OVER);
+    if (!step?.done) this.sleeping = steps;
   }
-
-  private undo(done: () => void): void {
-    closeEntries(this.entries.splice(0), done);
-  }
-}
-
-export function shuttingDown(key: string): LockUnavailableError {
-  return new LockUnavailableError('the application is shutting down', { key });
-}
-
-function neverAllHeld(first: Hold): LockUnavailableError {
-  const message =
-    'it had ended before the last key of its list was taken; a list needs a lease that outlasts the taking';
-  return new LockUnavailableError(message, { key: first.claim.key, cause: first.lostError() });
 }

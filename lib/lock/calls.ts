@@ -1,42 +1,31 @@
 import { addAbortListener } from 'node:events';
 import type { UserCallbacks } from '../common/user-callbacks.js';
-import { type Linked, Queue } from '../common/queue.js';
-import { Wait } from './waiting/wait.js';
-import type { Keys } from './keys.js';
-
-export interface PendingCall extends Linked<PendingCall> {
-  readonly keys: Keys;
-  readonly outageWaitTime: number;
-  readonly signal: AbortSignal | undefined;
-  /** For its current key. */
-  readonly wait: Wait | undefined;
-  readonly insideLiveHold: boolean;
-  hurry(): void;
-}
+import { Queue } from '../common/queue.js';
+import type { Call } from './call.js';
 
 /** The calls that have no answer yet, so that a signal or the shutdown can end them. */
 export class Calls {
   size = 0;
   /** `draining`: no wait outlasts `shutdownTimeout`. `closing`: only calls inside a live hold get in. */
   phase: 'running' | 'draining' | 'closing' | 'closed' = 'running';
-  private readonly queue = new Queue<PendingCall>();
+  private readonly queue = new Queue<Call>();
   // One listener per signal: an EventTarget gets slow with many, and warns of a leak.
-  private readonly bySignal = new Map<AbortSignal, { calls: Set<PendingCall>; listener: Disposable }>();
+  private readonly bySignal = new Map<AbortSignal, { calls: Set<Call>; listener: Disposable }>();
 
   constructor(private readonly callbacks: UserCallbacks) {}
 
   /** The oldest. */
-  get first(): PendingCall | undefined {
+  get first(): Call | undefined {
     return this.queue.first;
   }
 
-  all(): PendingCall[] {
+  all(): Call[] {
     return this.queue.toArray();
   }
 
   /** If the signal cannot be listened to, this throws, and the call has not begun. */
-  add(call: PendingCall): void {
-    const { signal } = call;
+  add(call: Call): void {
+    const { signal } = call.options;
     if (signal && !this.bySignal.get(signal)?.calls.add(call)) {
       const calls = new Set([call]);
       const listener = addAbortListener(signal, () => failAll([...calls], () => reasonOf(signal)));
@@ -46,10 +35,10 @@ export class Calls {
     this.queue.add(call);
   }
 
-  remove(call: PendingCall): void {
+  remove(call: Call): void {
     this.size--;
     this.queue.remove(call);
-    const { signal } = call;
+    const { signal } = call.options;
     if (!signal) return;
     const { calls, listener } = this.bySignal.get(signal)!;
     calls.delete(call);
@@ -59,11 +48,10 @@ export class Calls {
   }
 }
 
-export function failAll(calls: PendingCall[], errorFor: (key: string) => unknown): void {
-  Wait.failAll(
-    calls.flatMap(({ wait }) => wait ?? []),
-    errorFor,
-  );
+/** Stops all before it resumes any. Otherwise the end of one would bring the next to the front of its queue, or hand it a lock. */
+export function failAll(calls: readonly Call[], errorFor: (key: string) => unknown): void {
+  for (const call of calls) call.stop(errorFor(call.currentKey));
+  for (const call of calls) call.resume();
 }
 
 /** A signal is only known by its shape. One that throws has aborted, and fails its own call alone. */

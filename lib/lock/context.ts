@@ -2,29 +2,17 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { types } from 'node:util';
 import { LockUsageError } from '../common/errors.js';
 import { Branch, BranchPromise, nextId } from './branch.js';
-import type { Enclosure } from './enclosure.js';
 import { viewOf } from './key-view.js';
-import type { HoldEntry } from './hold-entry.js';
-import type { Lock } from './lock.js';
-
-export interface FramedLock extends Lock {
-  /** False from the start of the release. */
-  readonly open: boolean;
-  /** The same object for all locks of one service. */
-  readonly context: object;
-  readonly entries: readonly HoldEntry[];
-  entryOf(key: string): HoldEntry | undefined;
-  /** The one of `keys` that `key` is, or is another spelling of. */
-  asWritten(key: string): string | undefined;
-}
+import type { Lock, WorkLock } from './lock.js';
+import type { ScopeRun } from './scopes/scope.js';
 
 /** One link in the chain of locks around the running call. */
 export interface Frame {
   readonly id: number;
-  readonly lock: FramedLock | undefined;
+  readonly lock: WorkLock | undefined;
   /** What a caller passes down the chain for its own use. Inner frames inherit it, and the next two. */
   readonly baggage: unknown;
-  readonly scope: Enclosure | undefined;
+  readonly scope: ScopeRun | undefined;
   readonly branch: Branch | undefined;
   outer: Frame | undefined;
   /** What the work in this frame returned. */
@@ -37,7 +25,7 @@ export function currentFrame(): Frame | undefined {
   return storage.getStore();
 }
 
-export function frameFor(lock: FramedLock | undefined, baggage?: unknown): Frame {
+export function frameFor(lock: WorkLock | undefined, baggage?: unknown): Frame {
   const current = storage.getStore();
   const outer = firstOpen(current);
   // Work that keeps starting its own successor would otherwise grow the chain for ever.
@@ -81,10 +69,7 @@ export function awaitedFrom(frame: Frame | undefined): number {
 }
 
 /** The innermost frame with an open lock that matches. */
-export function findFrame(
-  from: Frame | undefined,
-  matches: (lock: FramedLock) => boolean,
-): Frame | undefined {
+export function findFrame(from: Frame | undefined, matches: (lock: WorkLock) => boolean): Frame | undefined {
   for (let frame = from; frame; frame = frame.outer) {
     if (frame.lock?.open && matches(frame.lock)) return frame;
   }

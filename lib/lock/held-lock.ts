@@ -1,27 +1,21 @@
 import { LockLostError } from '../common/errors.js';
-import { type UserCallbacks, outsideCalls } from '../common/user-callbacks.js';
 import { type Duration, OptionReader } from '../common/option-reader.js';
 import { printAs } from '../common/printed.js';
-import type { Scheduler } from '../common/timer.js';
+import { outsideCalls } from '../common/user-callbacks.js';
 import { harmsWork, type Hold } from '../watchdog/hold.js';
+import type { LockContext } from './call.js';
 import { currentFrame, type Frame, frameFor, runInFrame } from './context.js';
-import type { Enrolment, Keeper } from './enclosure.js';
-import type { Keys } from './keys.js';
 import { closeEntries, type HoldEntry, prolongAll } from './hold-entry.js';
-import { assertWork, awaiting, Lock, summaryOf } from './lock.js';
-import type { Observer, Request } from './observer.js';
-import type { WorkLock } from './work-lock.js';
-import { parentOf, warnIfOutlived } from './overlaps.js';
+import type { Keys } from './keys.js';
+import { assertWork, Lock, summaryOf, type WorkLock } from './lock.js';
+import type { Request } from './observer.js';
+import { parentOf, warnIfOutlived } from './reentry.js';
+import { runLocked } from './run.js';
+import type { OpenScope } from './scopes/open-scope.js';
+import type { ScopedCall } from './scopes/scoped-call.js';
+import { warnIfInTransaction } from './scopes/transaction-check.js';
 import { shownKey, writtenKeys } from './spellings.js';
-import { type TransactionContext, warnIfInTransaction } from './transaction-check.js';
-
-export interface LockContext extends TransactionContext {
-  readonly wheel: Scheduler;
-  readonly observer: Required<Observer>;
-  readonly callbacks: UserCallbacks;
-  /** The one seam to tickets. */
-  detach(lock: HeldLock, duration: Duration): Promise<string>;
-}
+import { detach } from './tickets/detach.js';
 
 /** How many streams keep each hold, for the message of a call that one of them refuses. */
 export const openStreams = new WeakMap<Hold, number>();
@@ -29,8 +23,6 @@ export const openStreams = new WeakMap<Hold, number>();
 /** What one successful call holds: an entry on each of its keys. */
 export class HeldLock extends Lock implements WorkLock {
   readonly keys: Keys;
-  /** Set under a scope. */
-  enrolment: Enrolment | undefined = undefined;
   /** Set only where they are true, so that other locks stay small. */
   declare streaming?: true;
   declare detached?: true;
@@ -49,13 +41,14 @@ export class HeldLock extends Lock implements WorkLock {
     readonly entries: readonly HoldEntry[],
     private readonly grantedAt: number,
     readonly reentered: boolean,
+    private readonly scopes: ScopedCall | undefined,
   ) {
     super();
     this.keys = writtenKeys(request);
   }
 
-  get keeper(): Keeper | undefined {
-    return this.enrolment?.keeper;
+  get keeper(): OpenScope | undefined {
+    return this.scopes?.keeper;
   }
 
   get key(): string {
@@ -106,21 +99,16 @@ export class HeldLock extends Lock implements WorkLock {
     const read = new OptionReader({ duration }, ['duration'], { key: this.key });
     const lease = read.duration('duration', { min: 1 }) ?? read.fail('extend needs a duration');
     this.assertHeld();
-    const failure = await prolongAll(this.entries, () => lease);
+    const failure = await new Promise<Error | undefined>((done) =>
+      prolongAll(this.entries, () => lease, done),
+    );
     this.assertHeld();
     if (failure) throw failure;
   }
 
   async run<T>(work: (lock: Lock) => T): Promise<Awaited<T>> {
     assertWork(work, this.key);
-    let result: Awaited<T>;
-    try {
-      result = await this.enter(awaiting(work));
-    } finally {
-      this.leaveParent();
-    }
-    this.assertNotLost(result);
-    return result;
+    return await runLocked(this, work, { leave: async () => this.leaveParent() });
   }
 
   async release(): Promise<void> {
@@ -130,7 +118,7 @@ export class HeldLock extends Lock implements WorkLock {
   }
 
   override detach(duration: Duration): Promise<string> {
-    return this.context.detach(this, duration);
+    return detach(this.context, this, duration);
   }
 
   /** Tells the observers of the grant, and later of a loss. */
@@ -159,7 +147,7 @@ export class HeldLock extends Lock implements WorkLock {
     this.state = 'closing';
     this.leaveParent();
     const holdTime = this.context.wheel.now() - this.grantedAt;
-    this.enrolment?.onClosing();
+    this.scopes?.onClosing();
     if (!this.reentered && !this.keeper && !currentFrame()?.scope?.inTransaction)
       warnIfInTransaction(this.context, this.request.options.name, this.key);
     return (this.closing = new Promise((resolve) =>

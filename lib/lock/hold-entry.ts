@@ -49,16 +49,20 @@ export function closeEntries(entries: readonly HoldEntry[], done: () => void): v
   for (const entry of entries) entry.close(() => --left === 0 && done());
 }
 
-/** Resolves to the first error, if there was one. */
-export async function prolongAll(
+/** Calls `done` with the first error, if there was one. */
+export function prolongAll(
   entries: readonly HoldEntry[],
   leaseOf: (hold: Hold) => number,
-): Promise<Error | undefined> {
-  const prolong = ({ hold }: HoldEntry): Promise<Error | undefined> =>
-    new Promise((resolve) =>
-      hold.prolong(leaseOf(hold), 'call', (error) => resolve(error?.toLockError(hold.claim.key))),
-    );
-  return (await Promise.all(entries.map(prolong))).find(Boolean);
+  done: (error?: Error) => void,
+): void {
+  let left = entries.length;
+  let failure: Error | undefined;
+  for (const { hold } of entries) {
+    hold.prolong(leaseOf(hold), 'call', (error) => {
+      failure ??= error?.toLockError(hold.claim.key);
+      if (--left === 0) done(failure);
+    });
+  }
 }
 
 /**

@@ -1,5 +1,8 @@
-import { describe, LockUsageError } from '../common/errors.js';
+import { describe, LockLostError, LockUsageError } from '../common/errors.js';
 import type { Duration } from '../common/option-reader.js';
+import type { UserCallbacks } from '../common/user-callbacks.js';
+import type { HoldEntry } from './hold-entry.js';
+import type { OpenScope } from './scopes/open-scope.js';
 
 // A class rather than an interface, so that a decorated method can name it as a parameter's type.
 /** A lock that this call holds. */
@@ -37,6 +40,34 @@ export abstract class Lock implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.release();
   }
+}
+
+/** What it takes to run work under a lock, be it held or bypassed. */
+export interface WorkLock extends Lock {
+  /** False from the start of the release. */
+  readonly open: boolean;
+  /** The same object for all locks of one service. */
+  readonly context: { readonly callbacks: UserCallbacks };
+  readonly entries: readonly HoldEntry[];
+  /** The scope that keeps the keys after this lock has closed. */
+  readonly keeper?: OpenScope | undefined;
+  /** It has passed to a stream. */
+  streaming?: true;
+  entryOf(key: string): HoldEntry | undefined;
+  /** The one of `keys` that `key` is, or is another spelling of. */
+  asWritten(key: string): string | undefined;
+  /** Calls `work` with this lock in its context. */
+  enter<T>(work: (lock: Lock) => T, baggage?: unknown): T;
+  /** Releases, and never rejects. */
+  close(): Promise<void>;
+  assertNotLost(result?: unknown): void;
+  /** Tells the work to stop, without giving up the lock. */
+  abort(reason: unknown): void;
+}
+
+/** Tells work that has ended only in part to stop, as when one of two branches throws. Call it before the release. */
+export function abortAsReleased(lock: WorkLock): void {
+  lock.abort(new LockLostError('released', { key: lock.key }));
 }
 
 export function assertWork(work: unknown, key: string): void {

@@ -1,5 +1,6 @@
 import type { LockLostReason } from '../common/errors.js';
 import type { DeadlockWait } from '../common/events.js';
+import { outsideCalls, type UserCallbacks } from '../common/user-callbacks.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Keys } from './keys.js';
@@ -50,4 +51,30 @@ export interface Observer {
   on(moment: Moment): void;
   /** Puts a call's work in a context of the observer's. */
   wrap?<T>(request: Request, work: () => T): () => T;
+}
+
+/** Passes each moment to every observer. They run users' code, such as span processors. */
+export class Observers implements Observer {
+  constructor(
+    private readonly callbacks: UserCallbacks,
+    readonly all: Observer[],
+  ) {}
+
+  get watchesCalls(): boolean {
+    for (const observer of this.all) if (observer.watchesCalls) return true;
+    return false;
+  }
+
+  on(moment: Moment): void {
+    if ('request' in moment && moment.request.options.unobserved) return;
+    const tell = (): void => {
+      for (const observer of this.all) this.callbacks.run('An observer of locks', () => observer.on(moment));
+    };
+    if (moment.type === 'began') tell();
+    else outsideCalls(tell);
+  }
+
+  wrap<T>(request: Request, work: () => T): () => T {
+    return this.all.reduce((inner, observer) => observer.wrap?.(request, inner) ?? inner, work);
+  }
 }

@@ -1,4 +1,5 @@
-import type { Calls, PendingCall } from './calls.js';
+import type { Call } from './call.js';
+import { type Calls, failAll } from './calls.js';
 import type { Keys } from './keys.js';
 import type { LockError } from '../common/errors.js';
 import { type Scheduler, type Timed, Timer } from '../common/timer.js';
@@ -11,7 +12,7 @@ export class OutageWatch implements Timed {
   private readonly timer: Timer = new Timer(this);
   private watching = false;
   /** When each call that is in an outage has had enough of it. */
-  private deadlines = new Map<PendingCall, number>();
+  private deadlines = new Map<Call, number>();
 
   constructor(
     private readonly reach: Reach,
@@ -29,16 +30,18 @@ export class OutageWatch implements Timed {
     return undefined;
   }
 
-  admit(call: PendingCall): LockError | undefined {
-    const error = call.outageWaitTime === 0 ? this.errorFor(call.keys) : undefined;
-    if (!error && !this.watching) this.lookAt(this.wheel.now() + POLL);
-    return error;
+  /** Watches a call that has an `outageWaitTime`. Throws if the call is to fail at once. */
+  admit(call: Call): void {
+    if (call.outageWaitTime === Infinity) return;
+    const error = call.outageWaitTime === 0 && this.errorFor(call.keys);
+    if (error) throw error;
+    if (!this.watching) this.lookAt(this.wheel.now() + POLL);
   }
 
   onTimer(): void {
     const { reach, deadlines: before } = this;
     const time = this.wheel.now();
-    const overdue: PendingCall[] = [];
+    const overdue: Call[] = [];
     let next = time + POLL;
     this.deadlines = new Map();
     for (const call of reach.troubled ? this.calls.all() : []) {
@@ -51,7 +54,7 @@ export class OutageWatch implements Timed {
     // From the back, or the end of each would have the next in its line send an attempt.
     for (const call of overdue.reverse()) {
       const error = this.errorFor(call.keys);
-      if (error) call.wait?.fail(error);
+      if (error) failAll([call], () => error);
     }
     this.watching = false;
     if (this.calls.size > 0) this.lookAt(next);

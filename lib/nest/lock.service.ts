@@ -13,8 +13,8 @@ import type { Scope } from '../lock/scopes/scope.js';
 import { runScoped } from './scopes/scoped-work.js';
 import type { LockInfo } from '../store/lock-store.js';
 import { resume, type ResumeOptions } from '../lock/tickets/resume.js';
-import { runLocked } from '../lock/streams/hold-result.js';
-import { checkGenerator } from '../lock/streams/mistakes.js';
+import { runLocked } from '../lock/run.js';
+import { checkGenerator, holdResult } from '../lock/streams/hold-result.js';
 
 /** Takes locks from code. `DistributedLockModule` provides it. */
 export class LockService {
@@ -44,8 +44,12 @@ export class LockService {
       const keys = parseKeys(key);
       assertWork(work, keys[0]);
       const parsed = parseOptions(options, keys[0], WORK_OPTION_NAMES);
-      checkGenerator(work, parsed, 'the work', keys[0]);
-      return runAsBranch(() => runLocked(this.engine.acquireForWork(keys, parsed, 'throw'), work, parsed));
+      const generates = checkGenerator(work, parsed, 'the work', keys[0]);
+      return runAsBranch(() =>
+        runLocked(this.engine.acquireForWork(keys, parsed, 'throw'), work, {
+          holdResult: (result, lock) => holdResult(result, lock, parsed, generates),
+        }),
+      );
     } catch (error) {
       return Promise.reject(error);
     }
@@ -65,7 +69,7 @@ export class LockService {
 
   /** Takes over the lock that `lock.detach` gave this ticket for, in any process. A ticket works once. */
   resume(ticket: string, options?: ResumeOptions): Promise<Lock> {
-    return resume(this.engine, ticket, options);
+    return resume(this.engine.context, ticket, options);
   }
 
   /** Runs `work`, and keeps every lock that is taken under it until it ends, such as after a commit. */

@@ -1,11 +1,8 @@
 import type { Call } from '../lock/call.js';
 import type { Calls } from '../lock/calls.js';
-import { Deferral } from '../lock/deferral.js';
-import { Reentry } from '../lock/reentry.js';
 import { Budget, shortName } from '../common/budget.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Holds } from '../watchdog/holds.js';
-import { Acquisition } from '../lock/waiting/acquisition.js';
 import type { GroupEntry } from './format.js';
 
 /** A little under the second after which the reporter first looks, as a grant comes after its call. */
@@ -18,13 +15,11 @@ export function collectWaits(calls: Calls, now: number): { old: Call[]; groups: 
   const budget = new Budget();
   const groups = new Map<string, GroupEntry[]>();
   const old: Call[] = [];
-  for (let call = calls.first as Call | undefined; call; call = call.next as Call | undefined) {
+  for (let call = calls.first; call; call = call.next) {
     const { wait, options, startedAt } = call;
     const young = now - startedAt < LEAST_AGE;
     if ((young && groups.size === 0) || !budget.step()) break;
-    const waits =
-      wait instanceof Acquisition || wait instanceof Deferral || (wait instanceof Reentry && wait.queued);
-    if (!waits || wait.over) continue;
+    if (!wait?.queued || call.interrupted) continue;
     const [{ key }, { mode }, name] = [wait, options, shortName(options.name)];
     const ofKey = groups.get(key) ?? [];
     const group = ofKey.find((each) => each.mode === mode && each.name === name);

@@ -1,11 +1,21 @@
 import type { Claim } from '../store/lock-store.js';
-import type { Caller, Wait } from '../lock/waiting/wait.js';
+import type { StoreError } from '../store/store-error.js';
 import type { ThreadLease } from './thread-lease.js';
 
-/** The one seam to `maxBlockTime`: what renews locks while the event loop stands still. */
+/** Renews locks while the event loop is blocked, for `maxBlockTime`: a thread, or its counterpart in the test kit. */
 export interface BackgroundRenewer {
-  /** Undefined if it is ready. Else a wait, not yet started, that ends with `onReady` or fails the caller. */
-  waitFor(caller: Caller, key: string, onReady: () => void): (Wait & { start(): void }) | undefined;
+  /** Undefined once it is ready. */
+  readonly startup: Startup | undefined;
   cover(claim: Claim): ThreadLease;
   close(): Promise<void> | void;
+}
+
+export interface Startup {
+  /** Why it is not ready, if that is known. */
+  readonly fault: StoreError | undefined;
+  /** How long it may take to start and connect. */
+  readonly startTime: number;
+  /** Called when it is ready, or has a fault. */
+  readonly listeners: Set<() => void>;
+  ensureStarted(): void;
 }

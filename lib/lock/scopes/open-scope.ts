@@ -1,22 +1,19 @@
 import { type Branch, nextId } from '../branch.js';
-import type { Keeper } from '../enclosure.js';
 import { closeEntries, type HoldEntry } from '../hold-entry.js';
-import type { TransactionContext } from '../transaction-check.js';
+import type { LockContext } from '../call.js';
 import { LockLostError } from '../../common/errors.js';
-import type { UserCallbacks } from '../../common/user-callbacks.js';
+import { outsideCalls, type UserCallbacks } from '../../common/user-callbacks.js';
 import { RULES } from '../../common/mode.js';
 import { printAs } from '../../common/printed.js';
-import type { Hold } from '../../watchdog/hold.js';
-import { KeptHold, TransactionHold } from './kept-hold.js';
-import { KeptHolds } from './kept-holds.js';
-import { LossWatch } from './loss-watch.js';
+import { harmsWork, type Hold } from '../../watchdog/hold.js';
+import { KeptHold, KeptHolds, TransactionHold } from './kept-holds.js';
 import type { Scope } from './scope.js';
 
 /** A transaction, or a scope and those that have joined it. It keeps its locks until the last of them has ended. */
-export class OpenScope implements Scope, Keeper {
+export class OpenScope implements Scope {
   readonly id = nextId();
   readonly losses: LossWatch;
-  readonly services = new Map<TransactionContext, KeptHolds>();
+  readonly services = new Map<LockContext, KeptHolds>();
   /** The holds of calls with `reentrant: false`. Re-entering one does not bring it into the scope. */
   readonly outside = new WeakSet<Hold>();
   private members = 0;
@@ -77,7 +74,7 @@ export class OpenScope implements Scope, Keeper {
     }
   }
 
-  keptBy(context: TransactionContext): KeptHolds {
+  keptBy(context: LockContext): KeptHolds {
     const kept =
       this.services.get(context) ?? new KeptHolds(context, this.isTransaction ? TransactionHold : KeptHold);
     this.services.set(context, kept);
@@ -86,3 +83,55 @@ export class OpenScope implements Scope, Keeper {
 }
 
 printAs(OpenScope, ({ losses, open }) => ({ keys: losses.keys, held: open && !losses.find() }));
+
+/** Finds the first loss among the holds that a scope relies on. */
+class LossWatch {
+  readonly holds = new Set<Hold>();
+  private lost: Hold | undefined = undefined;
+  private working = true;
+  private failed = false;
+  private controller: AbortController | undefined = undefined;
+  private readonly onLoss = (): void => void this.find();
+
+  constructor(private readonly callbacks: UserCallbacks) {}
+
+  get keys(): string[] {
+    return [...this.holds].map(({ claim }) => claim.key);
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= this.callbacks.guardedController();
+    this.find();
+    return this.controller.signal;
+  }
+
+  add(hold: Hold): void {
+    this.holds.add(hold);
+    hold.listen(this.onLoss);
+    if (hold.loss) this.find();
+  }
+
+  find(): Hold | undefined {
+    for (const hold of this.holds) {
+      if (this.lost) break;
+      if (harmsWork(hold, this.working)) this.lost ??= hold;
+    }
+    const { lost, controller } = this;
+    if ((lost || this.failed) && controller?.signal.aborted === false)
+      outsideCalls(() => controller.abort(lost?.lostError() ?? new LockLostError('released')));
+    return lost;
+  }
+
+  /** Work that has `failed` may have left parts running, which the signal tells to stop. */
+  endWork(failed: boolean): void {
+    this.failed = failed;
+    this.find();
+    this.working = false;
+  }
+
+  stop(): void {
+    this.find();
+    for (const hold of this.holds) hold.stopListening(this.onLoss);
+    this.holds.clear();
+  }
+}

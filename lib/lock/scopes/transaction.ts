@@ -3,7 +3,7 @@ import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { RULES } from '../../common/mode.js';
 import { isThenable } from '../../common/thenable.js';
 import { harmsWork, type Hold } from '../../watchdog/hold.js';
-import { Member } from './member.js';
+import { ScopeRun } from './scope.js';
 
 /**
  * Keeps the locks that are taken in a database transaction until it has committed or rolled back. `begin` calls the
@@ -14,44 +14,44 @@ export function runTransaction<A extends unknown[]>(
   callback: (...args: A) => unknown,
   callbacks: UserCallbacks,
 ): unknown {
-  return runAsBranch(() => runInTransaction(new Member(callbacks, true), begin, callback, callbacks));
+  return runAsBranch(() => runInTransaction(new ScopeRun(callbacks, true), begin, callback, callbacks));
 }
 
 function runInTransaction<A extends unknown[]>(
-  member: Member,
+  run: ScopeRun,
   begin: (callback: (...args: A) => unknown) => unknown,
   callback: (...args: A) => unknown,
   callbacks: UserCallbacks,
 ): unknown {
   function guarded(this: unknown, ...args: A): unknown {
     // The library may have a context of its own inside ours, or call back from that of a pool.
-    const inside = Member.current()?.scopes.includes(member.scope);
-    return runInFrame(inside ? currentFrame() : member.frame, () => {
+    const inside = ScopeRun.current()?.scopes.includes(run.scope);
+    return runInFrame(inside ? currentFrame() : run.frame, () => {
       const result = callback.apply(this, args);
-      return isThenable(result) ? confirmAfter(Promise.resolve(result), member) : result;
+      return isThenable(result) ? confirmAfter(Promise.resolve(result), run) : result;
     });
   }
 
   let outcome: unknown;
   try {
     // The library's own hooks, such as those after a commit, re-enter what the transaction still keeps.
-    outcome = runInFrame(member.frame, () => {
+    outcome = runInFrame(run.frame, () => {
       const returned = begin(guarded);
       return isThenable(returned) ? Promise.resolve(returned) : returned;
     });
   } catch (error) {
-    void member.leave(true);
+    void run.leave(true);
     throw error;
   }
-  if (isThenable(outcome)) return leaveAfter(outcome as Promise<unknown>, member, callbacks);
-  void member.leave(false);
+  if (isThenable(outcome)) return leaveAfter(outcome as Promise<unknown>, run, callbacks);
+  void run.leave(false);
   return outcome;
 }
 
 /** Rejects if a lock was lost, which rolls the transaction back. Only Redis knows of a removal. */
-async function confirmAfter(work: Promise<unknown>, member: Member): Promise<unknown> {
+async function confirmAfter(work: Promise<unknown>, run: ScopeRun): Promise<unknown> {
   const result = await work;
-  const holds = [...holdsReliedOn(member)].filter(({ claim }) => RULES[claim.mode].sole);
+  const holds = [...holdsReliedOn(run)].filter(({ claim }) => RULES[claim.mode].sole);
   const alive = holds.filter((hold) => hold.alive);
   // If Redis does not answer, the leases decide.
   await Promise.all(alive.map((hold) => new Promise((resolve) => hold.prolong(0, 'call', resolve))));
@@ -61,7 +61,7 @@ async function confirmAfter(work: Promise<unknown>, member: Member): Promise<unk
 }
 
 /** The transaction's own, and those of the locks and scopes around it that wait for it. */
-function holdsReliedOn({ frame, scope, scopes }: Member): Set<Hold> {
+function holdsReliedOn({ frame, scope, scopes }: ScopeRun): Set<Hold> {
   const from = awaitedFrom(frame);
   const holds = new Set(scope.losses.holds);
   for (const { id, losses } of scopes) if (id > from) for (const hold of losses.holds) holds.add(hold);
@@ -73,18 +73,18 @@ function holdsReliedOn({ frame, scope, scopes }: Member): Set<Hold> {
 /** A transaction that has committed resolves whatever is found then, or its caller would retry it. */
 async function leaveAfter(
   transaction: Promise<unknown>,
-  member: Member,
+  run: ScopeRun,
   callbacks: UserCallbacks,
 ): Promise<unknown> {
   let result: unknown;
   try {
     result = await transaction;
   } catch (error) {
-    await member.leave(true);
+    await run.leave(true);
     throw error;
   }
-  await member.leave(false);
-  const lost = member.scope.losses.find()?.lostError();
+  await run.leave(false);
+  const lost = run.scope.losses.find()?.lostError();
   if (lost) callbacks.error(`A transaction has committed, but may have run beside another. ${lost.message}`);
   return result;
 }

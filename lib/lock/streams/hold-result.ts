@@ -1,13 +1,12 @@
 import { types } from 'node:util';
-import { awaiting, type Lock } from '../lock.js';
+import { LockUsageError, quote } from '../../common/errors.js';
+import { currentFrame, findFrame } from '../context.js';
+import type { WorkLock } from '../lock.js';
 import type { CallOptions } from '../options.js';
-import { abortAsReleased, type WorkLock } from '../work-lock.js';
-import { HeldIterator } from './held-iterator.js';
-import { isSpent, lateResultOf } from './kinds.js';
-import { isCovered, warnOfLate } from './mistakes.js';
+import { HeldIterator, holdWebStream } from './held-iterator.js';
+import { isSpent, type LateResult, lateResultOf } from './kinds.js';
 import { holdNodeStream } from './node-stream.js';
 import { type Held, StreamHold } from './stream-hold.js';
-import { holdWebStream } from './web-stream.js';
 
 /**
  * Passes the lock on to a result that is read later, which then calls `leave`. Undefined for any other result.
@@ -17,13 +16,13 @@ export function holdResult(
   result: unknown,
   lock: WorkLock,
   options: CallOptions,
-  generates: () => boolean,
-  leave = (): Promise<void> => lock.close(),
+  generates: boolean,
+  leave?: () => Promise<void>,
   baggage?: unknown,
 ): Held | undefined {
   const late = options.holdStream !== false && lateResultOf(result);
   if (!late) return undefined;
-  const stated = options.holdStream || generates();
+  const stated = options.holdStream || generates;
   if (!stated && (isSpent(late) || isCovered(lock))) return undefined;
   // The work may have released the lock itself.
   if (late.kind === 'other' || !(stated || late.ends) || !lock.open)
@@ -39,25 +38,38 @@ export function holdResult(
   return { value: iterator, cancel: () => iterator.cancel() };
 }
 
-/** Runs `work` once the lock is granted, and releases unless the result takes it over. An error of the work wins over a loss. */
-export async function runLocked<T>(
-  grant: Promise<WorkLock>,
-  work: (lock: Lock) => T,
-  options: CallOptions,
-): Promise<Awaited<T>> {
-  const lock = await grant;
-  let result: Awaited<T>;
-  let held: Held | undefined;
-  try {
-    result = await lock.enter(awaiting(work));
-    if (typeof result === 'object')
-      held = holdResult(result, lock, options, () => types.isGeneratorFunction(work));
-  } catch (error) {
-    abortAsReleased(lock);
-    throw error;
-  } finally {
-    if (!held) await lock.close();
-  }
-  lock.assertNotLost(result);
-  return held ? (held.value as Awaited<T>) : result;
+/** Says whether `work` is a generator function, and refuses one that cannot be held. `who` begins the message. */
+export function checkGenerator(work: unknown, options: CallOptions, who: string, key?: string): boolean {
+  if (!types.isGeneratorFunction(work)) return false;
+  const isAsync = types.isAsyncFunction(work);
+  if (isAsync && options.holdStream !== false) return true;
+  const remedy = isAsync ? 'Leave holdStream: false out' : 'Make it async';
+  throw new LockUsageError(
+    `${who} is a generator, whose body would run after the lock's release. ${remedy}`,
+    {
+      key,
+    },
+  );
+}
+
+/** Whether locks around the call have all of its keys. The outermost of those looks at what leaves it. */
+function isCovered(lock: WorkLock): boolean {
+  return lock.entries.every(({ hold }) =>
+    findFrame(currentFrame(), (outer) => outer !== lock && outer.entryOf(hold.claim.key)?.hold === hold),
+  );
+}
+
+/** For a result that is not held. `holdable` is false where `holdStream` would not help. */
+export function warnOfLate(late: LateResult, lock: WorkLock, options: CallOptions, holdable = true): void {
+  if (options.holdStream === false || isSpent(late) || isCovered(lock)) return;
+  lock.context.callbacks.once.warn('late result', options.name, () => {
+    const remedy =
+      late.kind === 'other' || !holdable
+        ? 'Finish with it inside the lock'
+        : 'Pass holdStream: true to keep the lock until it ends';
+    return (
+      `Lock ${quote(options.name ?? lock.key)}: the work returned ${late.what}, which is used after the release. ` +
+      `${remedy}, or state holdStream: false if it needs no lock.`
+    );
+  });
 }

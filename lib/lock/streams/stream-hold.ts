@@ -1,9 +1,9 @@
 import { currentFrame, findFrame, type Frame, frameFor, runInFrame } from '../context.js';
-import { openStreams } from '../held-lock.js';
+import { HeldLock, openStreams } from '../held-lock.js';
 import type { CallOptions } from '../options.js';
-import { abortAsReleased, type WorkLock } from '../work-lock.js';
+import { abortAsReleased, type WorkLock } from '../lock.js';
 import { LockLostError } from '../../common/errors.js';
-import { LeaseTimer } from './lease-timer.js';
+import { type Timed, Timer } from '../../common/timer.js';
 
 /** A lock that has passed from a call to its result. It is made in the caller's context. */
 export class StreamHold {
@@ -19,7 +19,7 @@ export class StreamHold {
   constructor(
     readonly lock: WorkLock,
     private readonly options: CallOptions,
-    private readonly leave: () => Promise<void>,
+    private readonly leave = (): Promise<void> => lock.close(),
     baggage?: unknown,
   ) {
     // A route's caller is itself inside the lock, which the interceptor has taken.
@@ -105,3 +105,35 @@ export interface Held {
 }
 
 export const ignore = (): void => {};
+
+/** Calls back once a whole lease of the lock has passed without a `restart`. A bypassed lock has no lease. */
+export class LeaseTimer implements Timed {
+  private readonly timer: Timer = new Timer(this);
+  private readonly lock: HeldLock | undefined;
+  private dueAt = 0;
+
+  constructor(
+    lock: WorkLock,
+    private readonly onOver: () => void,
+  ) {
+    this.lock = lock instanceof HeldLock ? lock : undefined;
+    this.restart();
+  }
+
+  restart(): void {
+    if (!this.lock) return;
+    const { wheel } = this.lock.context;
+    this.dueAt = wheel.now() + this.lock.entries[0]!.hold.watchdogTimeout;
+    if (!this.timer.bucket) wheel.schedule(this.timer, this.dueAt);
+  }
+
+  stop(): void {
+    this.lock?.context.wheel.cancel(this.timer);
+  }
+
+  onTimer(): void {
+    const { wheel } = this.lock!.context;
+    if (wheel.now() < this.dueAt) wheel.schedule(this.timer, this.dueAt);
+    else this.onOver();
+  }
+}

@@ -4,22 +4,23 @@ import { LockLostError, LockUsageError } from '../../common/errors.js';
 import { type Duration, OptionReader } from '../../common/option-reader.js';
 import type { Hold } from '../../watchdog/hold.js';
 import type { KeptHolds } from '../scopes/kept-holds.js';
-import { Member } from '../scopes/member.js';
+import { ScopeRun } from '../scopes/scope.js';
 import type { OpenScope } from '../scopes/open-scope.js';
+import { timeUntil } from '../../watchdog/releaser.js';
+import type { Claim } from '../../store/lock-store.js';
 import type { ParkAnswer } from '../../store/answers.js';
-import type { TicketContext } from './context.js';
-import { discard } from './discard.js';
+import type { LockContext } from '../call.js';
 import { ownerOf, writeTicket } from './ticket.js';
 
 /** Ends the lock, and leaves its keys to a new ticket. */
-export async function detach(context: TicketContext, lock: HeldLock, duration: Duration): Promise<string> {
+export async function detach(context: LockContext, lock: HeldLock, duration: Duration): Promise<string> {
   const { key } = lock;
   const { keys, options } = lock.request;
   const read = new OptionReader({ duration }, ['duration'], { key });
   const wanted = read.duration('duration', { min: 1 }) ?? read.fail('detach needs a duration');
   lock.assertHeld();
   const holds = keys.map((each) => lock.entryOf(each)!.hold);
-  const scopes = Member.current()?.scopes ?? [];
+  const scopes = ScopeRun.current()?.scopes ?? [];
   const kept = scopes.map((scope) => scope.keptBy(context));
   const obstacle = obstacleTo(lock, holds, scopes, kept);
   if (obstacle) throw new LockUsageError(`it cannot be detached ${obstacle}`, { key });
@@ -69,7 +70,7 @@ function obstacleTo(
   scopes: OpenScope[],
   kept: KeptHolds[],
 ): string | undefined {
-  const keeper = lock.keeper as OpenScope | undefined;
+  const { keeper } = lock;
   if ((keeper && !scopes.includes(keeper)) || scopes.some(({ isTransaction }) => !isTransaction))
     return 'in a scope, which keeps it until its end';
   const keptEntries = (hold: Hold): number =>
@@ -85,7 +86,7 @@ function obstacleTo(
 }
 
 /** Has the hold go to `owner` where it would be released. */
-function parkAtEnd(context: TicketContext, hold: Hold, owner: string, until: number): Promise<ParkAnswer> {
+function parkAtEnd(context: LockContext, hold: Hold, owner: string, until: number): Promise<ParkAnswer> {
   const { store, wheel, holds, settings } = context;
   return new Promise((resolve) => {
     hold.exit = (done) =>
@@ -103,4 +104,28 @@ function wasRemoved(answer: ParkAnswer, { expiresAt }: Hold, until: number, time
   if (answer.type === 'failed') return answer.error.fault === 'misuse';
   // After an earlier run, it may be the ticket that has expired.
   return answer.type === 'not-held' && time < (answer.repeated ? Math.min(expiresAt, until) : expiresAt);
+}
+
+/**
+ * Frees a key that was on its way from one owner to the next, whichever of them has it.
+ * The first goes first: once it is gone, a transfer that arrives late finds nothing to give to the second.
+ */
+export function discard(
+  { releaser, store, wheel }: LockContext,
+  from: Claim,
+  to: string,
+  keepUntil: number | undefined,
+  giveUpAt: number,
+): void {
+  const releaseNext = (): void => releaser.release({ ...from, owner: to }, keepUntil, giveUpAt);
+  releaser.release(from, keepUntil, giveUpAt, () => {
+    const keep = timeUntil(keepUntil, wheel);
+    if (keep === 0) return releaseNext();
+    // Under `holdAtLeast` a release leaves the first owner there, so the remainder has to move on.
+    releaser.expect(1);
+    store.park(from, to, keep, () => {
+      releaser.expect(-1);
+      releaseNext();
+    });
+  });
 }

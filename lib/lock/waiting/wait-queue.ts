@@ -1,34 +1,15 @@
 import { RULES } from '../../common/mode.js';
-import { type Linked, Queue } from '../../common/queue.js';
+import { Queue } from '../../common/queue.js';
 import { sameShare, weightOf } from '../../common/share.js';
-import { type Scheduler, type Timed, Timer } from '../../common/timer.js';
-import type { Hold, Streak } from '../../watchdog/hold.js';
-import type { Holds } from '../../watchdog/holds.js';
+import { type Timed, Timer } from '../../common/timer.js';
 import type { AcquireAnswer, ReleaseAnswer } from '../../store/answers.js';
-import type { Attempt, Claim, LockStore, Reply, Turn, Watch, WatchListener } from '../../store/lock-store.js';
+import type { Attempt, Claim, Reply, Turn, Watch, WatchListener } from '../../store/lock-store.js';
 import { Pause, type StoreError } from '../../store/store-error.js';
+import type { Hold } from '../../watchdog/hold.js';
+import { RETRY_DELAY } from '../call.js';
+import type { KeyAttempt } from '../key-attempt.js';
 import { Rivalry } from './rivalry.js';
-import { RETRY_DELAY, type WaitState } from './wait.js';
-
-export interface Waiter extends Linked<Waiter> {
-  readonly claim: Claim;
-  readonly state: WaitState;
-  readonly leaving: boolean;
-  readonly leftTraces: boolean;
-  try(follows?: boolean): void;
-  inherit(hold: Hold, streak: Streak, onReleased: Reply<ReleaseAnswer>): void;
-}
-
-export interface WaitQueueContext {
-  readonly store: LockStore;
-  readonly wheel: Scheduler;
-  readonly holds: Pick<Holds, 'first'>;
-  /** This process's name in the store's rows. */
-  readonly process: string;
-  /** Whether a first try should look for processes that have waited longer. */
-  mayBeContended(claim: Claim): boolean;
-  onEmpty(claim: Claim): void;
-}
+import type { WaitQueues } from './wait-queues.js';
 
 // Messages get lost, so the first in line asks at least this often. It is also a waiter's sign of life.
 const POLL = 1000;
@@ -51,7 +32,7 @@ export class WaitQueue implements Timed, WatchListener {
   failure: StoreError | undefined = undefined;
   /** False while another line polls for this one. */
   polls = true;
-  private readonly queue = new Queue<Waiter>();
+  private readonly queue = new Queue<KeyAttempt>();
   private timer: Timer | undefined = undefined;
   private watch: Watch | undefined = undefined;
   /** From the first sign of other processes on. */
@@ -66,7 +47,7 @@ export class WaitQueue implements Timed, WatchListener {
 
   /** `claim` is that of the first caller. */
   constructor(
-    private readonly context: WaitQueueContext,
+    private readonly context: WaitQueues,
     private readonly claim: Claim,
   ) {}
 
@@ -76,21 +57,21 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   get asleep(): boolean {
-    return this.queue.first?.state === 'waiting';
+    return this.queue.first?.asleep === true;
   }
 
   get listening(): boolean {
     return this.watch?.live === true;
   }
 
-  join(waiter: Waiter, triesAtOnce: boolean): void {
+  join(waiter: KeyAttempt, triesAtOnce: boolean): void {
     this.queue.add(waiter);
     if (triesAtOnce) waiter.try();
     else if (this.queue.first === waiter) this.advance(false);
   }
 
   /** `inherited`: it was handed its lock, which has shown nothing new of the key. */
-  leave(waiter: Waiter, inherited = false): void {
+  leave(waiter: KeyAttempt, inherited = false): void {
     const wasFirst = this.queue.first === waiter;
     this.queue.remove(waiter);
     const { first } = this.queue;
@@ -119,7 +100,7 @@ export class WaitQueue implements Timed, WatchListener {
     return this.searchAt !== undefined && this.context.wheel.now() >= this.searchAt;
   }
 
-  onAsking(waiter: Waiter): void {
+  onAsking(waiter: KeyAttempt): void {
     if (waiter !== this.queue.first) return;
     this.stale = false;
     if (this.timer) this.context.wheel.cancel(this.timer);
@@ -139,15 +120,15 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   /** Readers and permit holders run side by side, so as many as there is `room` for follow at once. */
-  letFollow(leader: Waiter, room: number): void {
+  letFollow(leader: KeyAttempt, room: number): void {
     for (let waiter = this.queue.first, left = room; waiter && left > 0; waiter = waiter.next) {
       if (waiter === leader) continue;
       left -= weightOf(waiter.claim);
-      if (left >= 0 && waiter.state === 'waiting') waiter.try(true);
+      if (left >= 0 && waiter.asleep) waiter.try(true);
     }
   }
 
-  onBusy(waiter: Waiter, retryIn: number): void {
+  onBusy(waiter: KeyAttempt, retryIn: number): void {
     if (waiter !== this.queue.first) return;
     if (this.stale || retryIn === 0) return waiter.try();
     this.watch ??= this.context.store.watch(this.claim, this);
@@ -156,7 +137,7 @@ export class WaitQueue implements Timed, WatchListener {
     this.watch.open();
   }
 
-  onFailure(waiter: Waiter): void {
+  onFailure(waiter: KeyAttempt): void {
     const cause = this.failure?.cause;
     if (waiter === this.queue.first) this.sleep(cause instanceof Pause ? cause.retryIn : RETRY_DELAY);
   }
@@ -179,7 +160,7 @@ export class WaitQueue implements Timed, WatchListener {
 
   onGap(): void {
     const { first } = this.queue;
-    if (first?.state === 'asking') this.stale = true;
+    if (first?.asking) this.stale = true;
     else first?.try();
   }
 
@@ -200,27 +181,28 @@ export class WaitQueue implements Timed, WatchListener {
     const { since, holds } = hold.streak ?? { since: hold.grantedAt, holds: 0 };
     const mayGoOn = holds < MOST_HAND_OVERS && wheel.now() - since < LONGEST_STREAK && rivalry.allowsHandOver;
     const heir = mayGoOn && keep === 0 && !hold.loss && this.findHeir(hold.claim);
-    if (heir) return heir.inherit(hold, { since, holds: holds + 1 }, reply);
+    if (heir) return heir.try(false, { from: hold, streak: { since, holds: holds + 1 }, onReleased: reply });
 
     const ownListeners = this.listening ? 1 : 0;
     rivalry.onReleasing();
     store.release(hold.claim, keep, (answer) => {
-      rivalry.onReleased(answer.type === 'released' ? answer.listeners : 0, ownListeners);
+      const listeners = answer.type === 'released' && this.context.sharedWithRedisson ? answer.listeners : 0;
+      rivalry.onReleased(listeners, ownListeners);
       reply(answer);
     });
   }
 
   /** Never one behind a caller with another share, who would starve if the permits went past it. */
-  private findHeir(held: Claim): Waiter | undefined {
+  private findHeir(held: Claim): KeyAttempt | undefined {
     let waiter = this.queue.first;
     if (!RULES[this.claim.mode].sole) {
-      for (let passed = 0; waiter?.state === 'asking' && passed < FURTHEST_HEIR; passed++) {
+      for (let passed = 0; waiter?.asking && passed < FURTHEST_HEIR; passed++) {
         if (!sameShare(waiter.claim, held)) return undefined;
         waiter = waiter.next;
       }
       if (waiter && !sameShare(waiter.claim, held)) return undefined;
     }
-    return waiter?.state === 'waiting' && !waiter.leftTraces && !waiter.leaving ? waiter : undefined;
+    return waiter?.asleep && !waiter.mayBeStored && !waiter.call.leaving ? waiter : undefined;
   }
 
   /** Whether the sole holder is in this process. */

@@ -4,15 +4,15 @@ import { RULES } from '../../common/mode.js';
 import type { Scheduler } from '../../common/timer.js';
 import type { Hold } from '../../watchdog/hold.js';
 import type { Holds, Successors } from '../../watchdog/holds.js';
-import type { Releaser } from '../../watchdog/releaser.js';
 import type { ReleaseAnswer } from '../../store/answers.js';
-import type { Claim, Reply } from '../../store/lock-store.js';
-import { WaitQueue, type WaitQueueContext } from './wait-queue.js';
+import type { Claim, LockStore, Reply } from '../../store/lock-store.js';
+import { WaitQueue } from './wait-queue.js';
 import { FairQueuePlaces } from './fair-queue-places.js';
 import { RecentKeys } from './recent-keys.js';
 
 /** The lines of this process. A line exists only while somebody stands in it. */
-export class WaitQueues implements WaitQueueContext, Successors {
+export class WaitQueues implements Successors {
+  /** This process's name in the queues of processes that Redis keeps. */
   readonly process = randomBytes(6).toString('hex');
   /** Those of the default mode are named by their key alone, which is cheaper. */
   private readonly plain = new ChurnMap<string, WaitQueue>();
@@ -22,11 +22,11 @@ export class WaitQueues implements WaitQueueContext, Successors {
   private readonly released = new RecentKeys();
 
   constructor(
-    readonly store: WaitQueueContext['store'],
+    readonly store: LockStore,
     readonly wheel: Scheduler,
     readonly holds: Holds,
-    readonly releaser: Releaser,
-    readonly settings: { readonly storeTimeout: number },
+    /** Redisson waits in no queue of ours, so it gets a lock only if this process leaves it free. */
+    readonly sharedWithRedisson: boolean,
   ) {}
 
   find(claim: Claim): WaitQueue | undefined {

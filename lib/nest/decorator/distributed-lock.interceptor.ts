@@ -9,7 +9,8 @@ import {
 } from '@nestjs/common';
 import { Observable, type Subscriber, Subscription } from 'rxjs';
 import { currentFrame, frameFor, runInFrame } from '../../lock/context.js';
-import type { WorkLock } from '../../lock/work-lock.js';
+import type { WorkLock } from '../../lock/lock.js';
+import { runLocked } from '../../lock/run.js';
 import { LockBusyError } from '../../common/errors.js';
 import { handlerOf } from './handler.js';
 import type { LockSpec } from './lock-spec.js';
@@ -84,22 +85,15 @@ async function handleLocked(
     ? (value: unknown) => runInFrame(outside, () => subscriber.next(value))
     : (value: unknown) => results.push(value);
   route.hold(lock);
-  try {
-    await new Promise<void>((resolve, reject) => {
+  const work = (): Promise<unknown> =>
+    new Promise<void>((resolve, reject) => {
       const inner = new Subscription(resolve);
       subscriber.add(inner);
-      if (subscriber.closed) return;
-      lock.enter(
-        () => inner.add(next.handle().subscribe({ next: emit, error: reject, complete: resolve })),
-        route,
-      );
-    });
-  } catch (error) {
-    await route.leave(true);
-    throw error;
-  }
-  await route.leave();
-  for (const each of route.locks) each.assertNotLost(results.at(-1));
+      if (!subscriber.closed)
+        inner.add(next.handle().subscribe({ next: emit, error: reject, complete: resolve }));
+    }).then(() => results.at(-1));
+  const last = await runLocked(lock, work, { baggage: route, leave: (failed) => route.leave(failed) });
+  route.locks[1]?.assertNotLost(last);
   for (const result of results) subscriber.next(result);
   subscriber.complete();
 }

@@ -2,7 +2,7 @@ import { describe, type LockBusyError, LockKeyError } from '../../common/errors.
 import { RULES } from '../../common/mode.js';
 import { OptionReader } from '../../common/option-reader.js';
 import type { Engine } from '../../engine.js';
-import { assertMeant } from '../../lock/doubtful-keys.js';
+import { assertMeant } from '../../lock/keys.js';
 import { fitsAsKey, type Keys, parseKey, parseKeys, parseNewKey } from '../../lock/keys.js';
 import {
   type CallOptions,
@@ -11,8 +11,8 @@ import {
   WORK_OPTION_NAMES,
 } from '../../lock/options.js';
 import type { OtherSpellings } from '../../lock/spellings.js';
-import type { WorkLock } from '../../lock/work-lock.js';
-import { checkGenerator } from '../../lock/streams/mistakes.js';
+import type { WorkLock } from '../../lock/lock.js';
+import { checkGenerator } from '../../lock/streams/hold-result.js';
 import { type KeySources, KeyTemplate, TemplateKeyError } from '../keys/key-template.js';
 import { Fallbacks } from './fallbacks.js';
 import { nameMethod } from './method.js';

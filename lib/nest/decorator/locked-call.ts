@@ -1,17 +1,16 @@
-import { isObservable, Observable, of, type Subscriber, type Subscription } from 'rxjs';
+import { isObservable, Observable, of, type Subscriber } from 'rxjs';
 import { LockBusyError, LockKeyError, LockUsageError } from '../../common/errors.js';
 import { isThenable } from '../../common/thenable.js';
-import { currentFrame, frameFor, runInFrame } from '../../lock/context.js';
-import { requestFor } from '../../lock/spellings.js';
-import { abortAsReleased, type WorkLock } from '../../lock/work-lock.js';
 import type { Engine } from '../../engine.js';
+import { frameFor, runInFrame } from '../../lock/context.js';
+import type { WorkLock } from '../../lock/lock.js';
+import { runLocked } from '../../lock/run.js';
+import { requestFor } from '../../lock/spellings.js';
 import { holdResult } from '../../lock/streams/hold-result.js';
-import { lateResultOf } from '../../lock/streams/kinds.js';
 import { lazyGenerator } from '../../lock/streams/lazy-generator.js';
-import { LeaseTimer } from '../../lock/streams/lease-timer.js';
-import { warnOfLate } from '../../lock/streams/mistakes.js';
-import { holdResponse, isUnfinished } from '../../lock/streams/response.js';
+import { holdResponse, isUnfinished } from '../../lock/streams/node-stream.js';
 import { type Held, ignore, StreamHold } from '../../lock/streams/stream-hold.js';
+import { LockedSubscription } from './locked-observable.js';
 import type { LockSpec, SpelledKeys } from './lock-spec.js';
 import { type Grant, type Handling, Route } from './route.js';
 import { Tick } from './ticks.js';
@@ -42,33 +41,19 @@ export class LockedCall {
 
   /** `left` aborts if the reader of a generator leaves. */
   async toPromise(left?: AbortSignal): Promise<unknown> {
-    const { route } = this;
     const grant = await this.obtain(left);
     if (!grant) return undefined;
     if (typeof grant === 'function') return this.unlocked(grant);
-    let result: unknown;
-    let held: Held | undefined;
-    try {
-      result = await grant.lock.enter(() => this.invokeAsync(), route?.inside());
-      held = this.holdRest(result, grant);
-    } catch (error) {
-      await grant.leave(true);
-      throw error;
-    }
-    if (!held) await grant.leave();
-    if (isObservable(result)) {
-      throw new LockUsageError(
-        `${this.spec.method} returned an Observable, whose work would run after the lock's release. Declare it as ` +
-          "`(): Observable<T>`, without async and with a value import from 'rxjs', or return lastValueFrom(…)",
-      );
-    }
-    grant.lock.assertNotLost(result);
-    if (!held) return result;
-    // Nobody may ever read it: an interceptor may throw, or the client may have gone.
-    route?.afterResponse(held.cancel);
-    if (left?.aborted) held.cancel();
-    else left?.addEventListener('abort', held.cancel);
-    return held.value;
+    const result = await runLocked(grant.lock, () => this.invokeAsync(), {
+      baggage: this.route?.inside(),
+      leave: grant.leave,
+      holdResult: (result) => this.holdResponse(result, grant) ?? this.holdStream(result, grant, left),
+    });
+    if (!isObservable(result)) return result;
+    throw new LockUsageError(
+      `${this.spec.method} returned an Observable, whose work would run after the lock's release. Declare it as ` +
+        "`(): Observable<T>`, without async and with a value import from 'rxjs', or return lastValueFrom(…)",
+    );
   }
 
   /** Locked from the first step to the last. */
@@ -79,102 +64,47 @@ export class LockedCall {
   /** Locked from subscribe to teardown. */
   toObservable(): Observable<unknown> {
     return new Observable((subscriber) => {
-      // What the subscriber does is not part of the locked work, so it must not re-enter.
-      const outside = currentFrame();
+      const { route } = this;
+      const subscription = new LockedSubscription(subscriber, route, this.spec.options);
       const unsubscribed = new AbortController();
-      let grant: Grant | undefined;
-      let inner: Subscription | undefined;
-      let ending = false;
-      let answered = false;
-      /** Set while the work goes on for a subscriber that has left. */
-      let overtime: LeaseTimer | undefined;
-
-      const end = async (failure?: { error: unknown }): Promise<void> => {
-        if (ending) return;
-        ending = true;
-        overtime?.stop();
-        try {
-          try {
-            inner?.unsubscribe();
-          } finally {
-            await grant?.leave(failure !== undefined);
-          }
-          if (failure) throw failure.error;
-          grant?.lock.assertNotLost();
-          runInFrame(outside, () => subscriber.complete());
-        } catch (error) {
-          runInFrame(outside, () => subscriber.error(error));
-        }
-      };
-
-      const stop = (): void => {
-        if (!ending) abortAsReleased(grant!.lock);
-        void end();
-      };
-
-      const onLoss = (error: unknown): void => {
-        if (ending || overtime) return;
-        // While Redis keeps the key, a release would let a rival in beside a promise that is still running.
-        if (answered || !grant!.lock.entries.some(({ hold }) => hold.leased)) return void end({ error });
-        overtime = new LeaseTimer(grant!.lock, stop);
-        runInFrame(outside, () => subscriber.error(error));
-      };
-
-      const start = async (): Promise<void> => {
-        const obtained = await this.obtain(unsubscribed.signal);
-        if (typeof obtained === 'function') return this.subscribeUnlocked(obtained, subscriber);
-        grant = obtained;
+      let waiting = true;
+      const run = async (): Promise<void> => {
+        const grant = await this.obtain(unsubscribed.signal);
+        waiting = false;
+        if (typeof grant === 'function') return this.subscribeUnlocked(grant, subscriber);
         // Nest takes a handler that completes without a value for an error.
-        if (!grant && this.route) subscriber.next(undefined);
-        if (!grant || subscriber.closed) return end();
-        const { lock } = grant;
-        const { signal } = lock;
-        // Later, so that the work's own listeners hear of the loss before its teardown.
-        signal.addEventListener('abort', () => void Promise.resolve().then(() => onLoss(signal.reason)));
-        lock.enter(() => {
-          // Through an operator's subscriber, so that even a synchronous source can be stopped.
-          new Observable((source) => {
-            inner = source;
-            return (this.invoke() as Observable<unknown>).subscribe(source);
-          }).subscribe({
-            next: (value) => {
-              answered = true;
-              if (overtime) return void Promise.resolve().then(stop);
-              const late = lateResultOf(value);
-              if (late) warnOfLate(late, lock, this.spec.options, false);
-              runInFrame(outside, () => subscriber.next(value));
-            },
-            error: (error: unknown) => void Promise.resolve().then(() => end({ error })),
-            complete: () => void Promise.resolve().then(() => end()),
-          });
-        }, this.route?.inside());
+        if (!grant && route) subscriber.next(undefined);
+        const work = (): Promise<void> =>
+          subscription.run(grant!.lock, () => this.invoke() as Observable<unknown>);
+        if (grant) await runLocked(grant.lock, work, { baggage: route?.inside(), leave: grant.leave });
+        subscription.complete();
       };
-
-      start().catch((error: unknown) => end({ error }));
-      return () => {
-        if (ending || overtime) return;
-        if (!grant) return unsubscribed.abort();
-        const { route } = this;
-        // An interceptor that gives up cannot stop a promise behind the Observable, and the client will retry.
-        if (!answered && route?.outermost && !route.handling.handler.sendsEvents && grant.lock.held)
-          overtime = new LeaseTimer(grant.lock, stop);
-        else stop();
-      };
+      run().catch((error: unknown) => subscription.fail(error));
+      return () => waiting && unsubscribed.abort();
     });
   }
 
-  /** Passes the lock on to the response or the result, if that is still to be written or read. */
-  private holdRest(result: unknown, { lock, leave }: Grant): Held | undefined {
-    const { route, spec } = this;
-    const { options } = spec;
+  /** Passes the lock on to the response of a handler with `@Res()`, if that is still to be written. */
+  private holdResponse(result: unknown, { lock, leave }: Grant): Held | undefined {
+    const { route } = this;
+    const { options } = this.spec;
     const response = route?.handling.handler.answersItself && route.handling.response;
-    if (response && options.holdStream !== false && lock.open && isUnfinished(response)) {
-      holdResponse(response, new StreamHold(lock, options, leave, route.inside()));
-      return { value: result, cancel: ignore };
-    }
+    if (!response || options.holdStream === false || !lock.open || !isUnfinished(response)) return undefined;
+    holdResponse(response, new StreamHold(lock, options, leave, route.inside()));
+    return { value: result, cancel: ignore };
+  }
+
+  private holdStream(result: unknown, { lock, leave }: Grant, left?: AbortSignal): Held | undefined {
+    const { route, spec } = this;
     // An Observable is refused, and needs no warning.
     if (typeof result !== 'object' || isObservable(result)) return undefined;
-    return holdResult(result, lock, options, () => spec.generates, leave, route?.inside());
+    const held = holdResult(result, lock, spec.options, spec.generates, leave, route?.inside());
+    if (!held) return undefined;
+    // Nobody may ever read it: an interceptor may throw, or the client may have gone.
+    route?.afterResponse(held.cancel);
+    if (left?.aborted) held.cancel();
+    else left?.addEventListener('abort', held.cancel);
+    return held;
   }
 
   private unlocked<T>(work: () => T): T {
@@ -213,7 +143,7 @@ export class LockedCall {
       const engine = engineFor(instance, spec.method);
       if (this.tick && !(await this.tick.claim(engine, spec, keys.written))) return this.skip(engine, keys);
       const lock = await spec.acquire(engine, keys, [route?.handling.signal, cancel]);
-      return lock ? grantOf(lock) : undefined;
+      return lock ? { lock } : undefined;
     } catch (error) {
       if (spec.fallbacks.standIn && error instanceof LockBusyError) return this.standIn(error);
       throw error;
@@ -248,10 +178,10 @@ export class LockedCall {
     } catch (error) {
       // A pipe has taken the value out of the request, and so made no other of it.
       if (error instanceof LockKeyError) return joined;
-      await joined.leave();
+      await joined.leave!();
       throw error;
     }
-    if (!added) return void (await joined.leave());
+    if (!added) return void (await joined.leave!());
     route.hold(added);
     return { lock: added, leave: joined.leave };
   }
@@ -266,16 +196,6 @@ export class LockedCall {
   private standIn(error: LockBusyError): Unlocked {
     return () => this.spec.fallbacks.standIn!.call(this.instance, error, ...this.args);
   }
-}
-
-function grantOf(lock: WorkLock): Grant {
-  return {
-    lock,
-    leave: (failed) => {
-      if (failed) abortAsReleased(lock);
-      return lock.close();
-    },
-  };
 }
 
 /** The compiler records `Function` for a class that is imported as a type alone. */

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { currentFrame } from '../../lock/context.js';
-import { abortAsReleased, type WorkLock } from '../../lock/work-lock.js';
+import { abortAsReleased, type WorkLock } from '../../lock/lock.js';
 import type { LockBusyError } from '../../common/errors.js';
 import type { Handler } from './handler.js';
 import type { LockSpec, SpelledKeys } from './lock-spec.js';
@@ -18,8 +18,8 @@ export interface Handling {
 
 export interface Grant {
   readonly lock: WorkLock;
-  /** Never rejects. */
-  leave(failed?: boolean): Promise<void>;
+  /** Set where the lock is shared with the interceptor, in place of closing it. Never rejects. */
+  readonly leave?: (failed?: boolean) => Promise<void>;
 }
 
 /** What the interceptor passes down to the handler's wrapper, and the hold that the two share. */

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { isObservable } from 'rxjs';
 import { LockUsageError } from '../../common/errors.js';
 import type { UserCallbacks } from '../../common/user-callbacks.js';
-import { runInScope } from '../../lock/scopes/run-in-scope.js';
+import { runInScope } from '../../lock/scopes/scope.js';
 import type { Scope } from '../../lock/scopes/scope.js';
 
 /** `what` names the work in messages. */

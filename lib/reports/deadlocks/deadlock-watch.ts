@@ -1,14 +1,12 @@
-import type { Call, CallContext } from '../../lock/call.js';
-import { Deferral } from '../../lock/deferral.js';
+import type { Call, Wait } from '../../lock/call.js';
+import { failAll } from '../../lock/calls.js';
 import type { HoldEntry } from '../../lock/hold-entry.js';
-import { Reentry } from '../../lock/reentry.js';
 import { Budget, shortName } from '../../common/budget.js';
 import { LockDeadlockError, quote } from '../../common/errors.js';
 import { escaped } from '../../common/escaped.js';
 import type { DeadlockWait } from '../../common/events.js';
 import { weightOf } from '../../common/share.js';
 import type { Hold } from '../../watchdog/hold.js';
-import { Wait } from '../../lock/waiting/wait.js';
 import type { BlockedWait, WaitReport } from './blocked-wait.js';
 import { type Deadlock, findDeadlocks } from './circles.js';
 import { isDetachedWork, entriesAround } from './entries-around.js';
@@ -42,7 +40,7 @@ export class DeadlockWatch {
   /** The circles of the last check, which are not announced again. */
   private known = new Set<string>();
 
-  constructor(private readonly context: CallContext & { readonly clientId: string }) {}
+  constructor(private readonly clientId: string) {}
 
   /** `calls` have waited for long, and come oldest first. */
   collect(calls: Call[], awaited: Set<string>, now: number): { blocked: BlockedWait[]; cut: boolean } {
@@ -87,7 +85,7 @@ export class DeadlockWatch {
     const known = new Set<string>();
     for (const deadlock of findDeadlocks(reports)) {
       const own = deadlock.members.map(({ report, wait }) =>
-        report.clientId === this.context.clientId ? (byId.get(wait.id) ?? null) : undefined,
+        report.clientId === this.clientId ? (byId.get(wait.id) ?? null) : undefined,
       );
       const first = own.findIndex((each) => each !== undefined);
       // The reports were read a moment ago, and of its own waits the process knows better.
@@ -95,35 +93,39 @@ export class DeadlockWatch {
       const name = nameOf(deadlock);
       const fails = first === 0 && deadlock.members[0]!.wait.throws;
       const circle = [...deadlock.circle.slice(first), ...deadlock.circle.slice(0, first)];
-      const { call, wait } = own[first]!;
+      const { call } = own[first]!;
       if (!this.known.has(name) && !known.has(name)) this.announce(call, circle);
       known.add(name);
       if (!fails) continue;
       const twins = deadlock.twins.flatMap((twin) => byId.get(twin.wait.id) ?? []).filter(stillWaits);
       // The log and the observers have run users' code, which may have ended a wait. That one is passed over.
-      Wait.failAll([wait, ...twins.map((twin) => twin.wait)], (key) => new LockDeadlockError(ENDED, { key }));
+      failAll(
+        [own[first]!, ...twins].filter(stillWaits).map(({ call }) => call),
+        (key) => new LockDeadlockError(ENDED, { key }),
+      );
     }
     this.known = known;
   }
 
   /** For a call that starts while there are no reports. */
   warnIfReliedOn(call: Call): void {
-    const stated = call.options.onDeadlock ?? this.context.settings.onDeadlock;
-    if (stated !== 'throw' || this.context.calls.phase !== 'running') return;
+    const { settings, calls, callbacks } = call.context;
+    const stated = call.options.onDeadlock ?? settings.onDeadlock;
+    if (stated !== 'throw' || calls.phase !== 'running') return;
     const message =
       "onDeadlock: 'throw' has no effect, as reports are off and deadlocks are found through them.";
-    this.context.callbacks.once.warn('deadlocks without reports', undefined, () => message);
+    callbacks.once.warn('deadlocks without reports', undefined, () => message);
   }
 
   /** Kept locks make opposite orders likely, and a transaction that fails leaves nothing half done. */
-  private throws({ options, enrolment }: Call): boolean {
-    return (options.onDeadlock ?? this.context.settings.onDeadlock ?? (enrolment && 'throw')) === 'throw';
+  private throws({ options, scopes, context }: Call): boolean {
+    return (options.onDeadlock ?? context.settings.onDeadlock ?? (scopes && 'throw')) === 'throw';
   }
 
   /** A hold on a fixed lease ends by itself, so it keeps nobody waiting for good. */
   private stuckEntriesOf(call: Call, budget: Budget): HoldEntry[] {
     const entries: HoldEntry[] = [];
-    for (const entry of entriesAround(call, this.context)) {
+    for (const entry of entriesAround(call)) {
       if (!budget.step()) break;
       if (entry.hold.renewed && !entry.hold.loss) entries.push(entry);
     }
@@ -140,7 +142,7 @@ export class DeadlockWatch {
       permits,
       weight: weightOf(call.options),
       // Nobody would hear of an unawaited call's error, and its work would be lost.
-      throws: !(wait instanceof Deferral) && this.throws(call),
+      throws: !wait.unawaited && this.throws(call),
       holds: holds.map(({ claim, mode }) => ({
         key: claim.key,
         owner: claim.owner,
@@ -153,23 +155,19 @@ export class DeadlockWatch {
   }
 
   /** For a wait inside a hold of this process: the waits whose code has to end before it gets its turn. */
-  private idsAhead(wait: Wait): number[] | undefined {
-    if (!(wait instanceof Reentry || wait instanceof Deferral)) return undefined;
-    const isAhead = (entry: HoldEntry): boolean =>
-      wait instanceof Reentry
-        ? entry.hold === wait.through.hold && entry.isWithin(wait.through)
-        : wait.around.some(({ hold }) => hold === entry.hold);
-    return [...this.watched.values()].filter(({ entries }) => entries.some(isAhead)).map(({ id }) => id);
+  private idsAhead({ isBehind }: Wait): number[] | undefined {
+    if (!isBehind) return undefined;
+    return [...this.watched.values()].filter(({ entries }) => entries.some(isBehind)).map(({ id }) => id);
   }
 
-  private announce({ request }: Call, circle: DeadlockWait[]): void {
-    this.context.observer.on({ type: 'deadlock', request, circle });
-    this.context.callbacks.warn(lineOf(circle));
+  private announce({ request, context }: Call, circle: DeadlockWait[]): void {
+    context.observer.on({ type: 'deadlock', request, circle });
+    context.callbacks.warn(lineOf(circle));
   }
 }
 
-function stillWaits({ wait, holds }: Watched): boolean {
-  return !wait.leaving && holds.every((hold) => hold.depth > 0 && !hold.loss);
+function stillWaits({ call, wait, holds }: Watched): boolean {
+  return call.wait === wait && !call.leaving && holds.every((hold) => hold.depth > 0 && !hold.loss);
 }
 
 /** Circles that differ only in which of the calls under the same holds they go through count as one. */

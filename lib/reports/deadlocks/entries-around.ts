@@ -5,16 +5,16 @@ import type { HoldEntry } from '../../lock/hold-entry.js';
 import type { CallOptions } from '../../lock/options.js';
 
 /** What stays held while the call waits: the first keys of its list, and those of the locks and scopes that wait for it. */
-export function* entriesAround(call: Call, service: object): Iterable<HoldEntry> {
+export function* entriesAround(call: Call): Iterable<HoldEntry> {
   yield* call.entries;
   let from = awaitedFrom(call.frame);
   for (let frame = call.frame; frame && frame.id > from; frame = frame.outer) {
     const { lock } = frame;
-    if (!(lock instanceof HeldLock) || !lock.open || lock.context !== service) continue;
+    if (!(lock instanceof HeldLock) || !lock.open || lock.context !== call.context) continue;
     yield* lock.entries;
     if (isDetachedWork(lock.request.options)) from = frame.id;
   }
-  if (call.enrolment) yield* call.enrolment.entries(from);
+  if (call.scopes) yield* call.scopes.entries(from);
 }
 
 /** `reentrant: false` is for work that the locks around it do not wait for. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import type { BackgroundRenewer } from '../background-renewer.js';
+import type { BackgroundRenewer, Startup } from '../background-renewer.js';
 import { elapsed, real } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { outsideCalls } from '../../common/user-callbacks.js';
@@ -12,14 +12,12 @@ import type { Claim } from '../../store/lock-store.js';
 import { after } from '../../store/connection/delay.js';
 import type { RedisStore, RedisStoreSettings } from '../../store/redis-store.js';
 import { StoreError } from '../../store/store-error.js';
-import type { Caller } from '../../lock/waiting/wait.js';
 import type { ThreadLease, Renewal } from '../thread-lease.js';
 import { type Courier, SharedLeases } from './shared-leases.js';
 import { folder } from './location.js';
 import type { FromWorker, Setup, ToWorker } from './messages.js';
 import { toPlain } from './plain-client.js';
 import { withoutPreloads } from './preloads.js';
-import { type Startable, ThreadWait } from '../../lock/thread-wait.js';
 
 const WORKER_FILE = '../../lock-renewal.worker.js';
 const LEAST_TIME_BETWEEN_STARTS = 1000;
@@ -28,8 +26,8 @@ const CHECK_INTERVAL = 100;
 const BUNDLE_HINT = 'A bundle has to leave nestjs-distributed-lock out, as an external package';
 
 /** Runs the worker that renews locks while the event loop is blocked. */
-export class RenewalThread implements BackgroundRenewer, Courier, Startable {
-  readonly waits = new Set<ThreadWait>();
+export class RenewalThread implements BackgroundRenewer, Courier, Startup {
+  readonly listeners = new Set<() => void>();
   fault: StoreError | undefined;
   private readonly leases = new SharedLeases(this);
   private worker: Worker | undefined;
@@ -53,9 +51,8 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
     return LOAD_TIME + this.settings.storeTimeout;
   }
 
-  waitFor(caller: Caller, key: string, onReady: () => void): ThreadWait | undefined {
-    if (this.state === 'ready' || this.state === 'closed') return undefined;
-    return new ThreadWait(caller, key, this.wheel, this, onReady);
+  get startup(): Startup | undefined {
+    return this.state === 'ready' || this.state === 'closed' ? undefined : this;
   }
 
   cover(claim: Claim): ThreadLease {
@@ -148,7 +145,7 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
   private onConnected(): void {
     this.state = 'ready';
     this.fault = undefined;
-    for (const wait of [...this.waits]) wait.onReady();
+    for (const listener of [...this.listeners]) listener();
   }
 
   private onFault(fault: StoreError): void {
@@ -156,7 +153,7 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startable {
     if (!this.fault && this.leases.inUse)
       this.log.warn(`A blocked event loop can lose its locks, as ${fault.message}`);
     this.fault = fault;
-    for (const wait of [...this.waits]) wait.onFault();
+    for (const listener of [...this.listeners]) listener();
   }
 
   private onCannotStart(error: unknown): void {

@@ -15,13 +15,12 @@ import { deadlineOf, renewalInterval } from '../../../watchdog/lease.js';
  * the missed renewals before anyone looks at the key.
  */
 export class MemoryRenewer implements BackgroundRenewer {
+  readonly startup = undefined;
   private readonly byKey = new Map<string, Set<MemoryLease>>();
 
   constructor(private readonly store: MemoryStore) {
     store.beforeChange = (key) => this.byKey.get(key)?.forEach((lease) => lease.catchUp());
   }
-
-  waitFor(): undefined {}
 
   cover(claim: Claim): ThreadLease {
     const leases = this.byKey.get(claim.key) ?? new Set();

@@ -1,17 +1,12 @@
 import { types } from 'node:util';
-import { quote } from '../common/errors.js';
-import type { UserCallbacks } from '../common/user-callbacks.js';
-
-export interface TransactionContext {
-  readonly settings: { readonly inTransaction: (() => boolean) | undefined };
-  readonly callbacks: UserCallbacks;
-}
+import { quote } from '../../common/errors.js';
+import type { LockContext } from '../call.js';
 
 const TOPIC = 'released in a transaction';
 
 /** Call it in the async context of whoever releases. */
 export function warnIfInTransaction(
-  { settings, callbacks }: TransactionContext,
+  { settings, callbacks }: LockContext,
   name: string | undefined,
   key: string,
 ): void {
