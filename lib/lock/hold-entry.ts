@@ -9,7 +9,7 @@ export interface Nested extends Linked<Nested> {
 /** A call that waits for the end of all the code around it. It says whether it takes the turn. */
 export type Deferred = (turn: Turn) => boolean;
 
-/** One call's share in a hold: the outermost call's, or a re-entry's. */
+/** One call's part in a hold: the outermost call's, or a re-entry's. Redis's hold count is the number of these. */
 export class HoldEntry {
   constructor(
     readonly hold: Hold,

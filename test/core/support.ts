@@ -1,5 +1,6 @@
 import { type LockService, WatchdogService } from '../../lib/index.js';
 import { sleep, until } from '../support/async.js';
+import { keysOn } from '../support/faults.js';
 
 export const thrower = (message: string) => (): never => {
   throw new Error(message);
@@ -23,7 +24,7 @@ export function eventsOf(locks: LockService) {
 }
 
 export async function expectNothingLeft(app, { admin }) {
-  await until(async () => (await admin.dbsize()) === 0, { what: 'an empty Redis' });
+  await until(async () => (await keysOn({ admin })).length === 0, { what: 'an empty Redis' });
   const watchdog = app.get(WatchdogService);
   await until(() => !watchdog.running, { what: 'the last timer to end' });
   expect(watchdog.heldKeys).toBe(0);

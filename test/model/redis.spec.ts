@@ -5,6 +5,7 @@ import { until } from '../support/async.js';
 import { History } from './history.js';
 import { type Program, programs, runs, TIMEOUT } from './program.js';
 import { brokenRules, isIdle } from './rules.js';
+import { keysOn } from '../support/faults.js';
 
 let server;
 beforeAll(async () => void (server = await startRedis()));
@@ -31,7 +32,7 @@ it.each([false, true].flatMap((scopes) => [false, true].map((patient) => ({ pati
         key.startsWith('redisson_lock_reports:') ||
         key.includes('_token:') ||
         (key.includes(':rwlock_timeout:') && history.anyRemoved(key['{lock:'.length]));
-      expect((await server.admin.keys('*')).filter((key) => !outlives(key))).toEqual([]);
+      expect((await keysOn(server)).filter((key) => !outlives(key))).toEqual([]);
     };
     // Real time does not repeat, so a failure cannot be shrunk.
     await fc.assert(fc.asyncProperty(programs(kind), check), { ...runs(20), endOnFailure: true });

@@ -10,13 +10,14 @@ import {
 import { freePort, startRedis } from '../../tooling/redis/index.js';
 import { failure, until } from '../support/async.js';
 import { bootModule, moduleOf, useRedisApps } from '../support/nest.js';
+import { keysOn } from '../support/faults.js';
 
 const world = useRedisApps();
 const bootWith = (...imports) => bootModule(moduleOf({ imports }));
 
 async function keysWhileLocked(...imports) {
   const { app } = await bootWith(...imports);
-  return app.get(LockService).withLock('a', () => world.redis.admin.keys('*'));
+  return app.get(LockService).withLock('a', () => keysOn(world.redis));
 }
 
 @Injectable()

@@ -108,6 +108,7 @@ describe('module options', () => {
       instanceName: hostname(),
       reports: true,
       transactions: true,
+      safeFailover: expect.objectContaining({ lease: 30_000, strict: false }),
       keyPrefix: 'lock:',
       watchdogTimeout: 30_000,
       maxBlockTime: 0,

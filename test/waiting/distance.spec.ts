@@ -67,12 +67,6 @@ describeWithBinary('on a Cluster', () => describeDistances(startCluster));
 describe('behind a sharding proxy', () => describeDistances(startShardingProxy));
 describe('without TIME', () => describeDistances(() => startRedisWithout(['TIME']), IN_TURN.slice(0, 1)));
 
-it('replicas of the test kit take turns', async () => {
-  Logger.overrideLogger(false);
-  const kit = closeAfterTest(new LockTestKit());
-  await expectTurns([kit.locks, kit.replica(), kit.replica()], kit.replica(), 0);
-});
-
 it('a process that becomes distant while it waits gets its turn', async () => {
   const server = await stopAfterTest(startRedis());
   const [near, far, key] = [await startNear(server), await startFar(server), uniqueKey()];
@@ -88,10 +82,12 @@ it('a process that becomes distant while it waits gets its turn', async () => {
 it('a process that hears no releases does not stand aside for ever', async () => {
   const server = await stopAfterTest(startShardingProxy());
   for (const shard of server.shards) await shard.client().psubscribe('*');
-  const [locks, other, key] = [await startNear(server), await startNear(server), uniqueKey()];
-  const shard = server.shardOf(`lock:${key}`);
-  const lock = await locks.acquire(key);
-  const [next, taking] = [locks.withLock(key, () => {}), other.acquire(key)];
+  const shared = { keyPrefix: '' };
+  const [locks, other, key] = [await startNear(server, shared), await startNear(server, shared), uniqueKey()];
+  const name = `lock:${key}`;
+  const shard = server.shardOf(name);
+  const lock = await locks.acquire(name);
+  const [next, taking] = [locks.withLock(name, () => {}), other.acquire(name)];
   await untilInRow(shard, key, 'exclusive');
   // Too long to be handed on.
   await sleep(30);

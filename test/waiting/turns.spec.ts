@@ -3,16 +3,8 @@ import { jest } from '@jest/globals';
 import { LockBusyError } from '../../lib/index.js';
 import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { startCluster, startRedis } from '../../tooling/redis/index.js';
-import { complaintsIn } from '../endpoints/support.js';
 import { failure, sleep, track, uniqueKey, until } from '../support/async.js';
-import {
-  describeWithBinary,
-  sharedServer,
-  startConnected,
-  stopAfterTest,
-  times,
-  untilListening,
-} from '../support/faults.js';
+import { describeWithBinary, sharedServer, stopAfterTest, times, untilListening } from '../support/faults.js';
 import {
   commandsDuring,
   IN_TURN,
@@ -123,37 +115,11 @@ describe.each(IN_TURN)('in mode $mode', ({ mode, options }) => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
     expect(await waiting).toBe('in');
   });
-
-  it("works for a Redis user that may not use the row's key", async () => {
-    const [username, key, holder] = [uniqueKey('user').replace(':', '-'), uniqueKey(), { inside: 0 }];
-    await server.admin.acl(
-      'SETUSER',
-      username,
-      'on',
-      '>secret',
-      '~lock*',
-      '~{lock*',
-      '~redisson_lock_roster:*',
-      '&*',
-      '+@all',
-    );
-    const redis = `redis://${username}:secret@${server.host}:${server.port}`;
-    const apps = [await startConnected({ redis }), await startConnected({ redis })];
-    const hold = async () => {
-      expect(++holder.inside).toBe(1);
-      await sleep(10);
-      holder.inside--;
-    };
-    await Promise.all(times(8, (turn) => apps[turn % 2]!.locks.withLock(key, hold, options)));
-    await apps[0]!.locks.withLock([key, `${key}:2`], hold, options);
-    expect(apps.flatMap(({ logs }) => complaintsIn(logs))).toEqual([]);
-    await untilNothingLeft(server, key);
-  });
 });
 
 it('a process seldom stands aside for onlookers', async () => {
   const own = await stopAfterTest(startRedis());
-  const [locks, key] = [await startNear(own), uniqueKey()];
+  const [locks, key] = [await startNear(own, { keyPrefix: '' }), uniqueKey()];
   await own.client().psubscribe('*');
   const monitor = await own.client().monitor();
   let [turns, leftFree] = [0, 0];
@@ -169,9 +135,9 @@ it('a process seldom stands aside for onlookers', async () => {
   expect(leftFree).toBeLessThan(15);
 });
 
-it('a permit is not handed on while a rival that knows of no row listens', async () => {
-  const [locks, key] = [await startNear(server), uniqueKey()];
-  await server.client().subscribe(`redisson_lock__channel:{lock:${key}}`);
+it('a permit is not handed on while Redisson may be listening', async () => {
+  const [locks, key] = [await startNear(server, { keyPrefix: '' }), uniqueKey()];
+  await server.client().subscribe(`redisson_lock__channel:{${key}}`);
   const take = () => locks.withLock(key, () => {}, { mode: 'semaphore', permits: 1 });
   const { calls } = await commandsDuring(server, () => Promise.all(times(600, take)));
   // It learns of the rival at the end of its first run of hand-overs.

@@ -6,7 +6,7 @@ const SIGN_OF_LIFE = 1000;
 // Bounds how long one script keeps Redis from its other clients.
 const OWNERS_AT_ONCE = 1000;
 
-/** The places that this process's callers have in one key's queue. The oldest polls, and the rest are kept together. */
+/** This process's places in one key's fair queue. The oldest waiter polls, and one script keeps the others' places alive. */
 export class FairQueuePlaces implements Timed {
   private readonly queues = new Map<string, WaitQueue>();
   private readonly timer: Timer = new Timer(this);
@@ -38,7 +38,7 @@ export class FairQueuePlaces implements Timed {
 
   onTimer(): void {
     this.state = 'keeping';
-    // Only a line that polls finds out that subscribing works again.
+    // Only a queue that polls finds out that subscribing works again.
     const [oldest] = this.queues.values();
     if (oldest?.listening) for (const queue of this.queues.values()) queue.listenAgain();
     this.keep([...this.queues.keys()]);

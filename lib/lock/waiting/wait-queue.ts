@@ -8,42 +8,42 @@ import { Pause, type StoreError } from '../../store/store-error.js';
 import type { Hold } from '../../watchdog/hold.js';
 import { RETRY_DELAY } from '../call.js';
 import type { KeyAttempt } from '../key-attempt.js';
-import { Rivalry } from './rivalry.js';
+import { Contention } from './contention.js';
 import type { WaitQueues } from './wait-queues.js';
 
-// Messages get lost, so the first in line asks at least this often. It is also a waiter's sign of life.
+// Release messages get lost, so the first waiter asks at least this often. That also tells Redis that it is alive.
 const POLL = 1000;
 const POLL_WITHOUT_MESSAGES = 100;
-// A holder in this process will wake the line. After this long it asks anyway, in case the lock is forced.
+// A holder in this process will wake the queue. After this long it asks anyway, in case the lock was forced.
 const TRUST_IN_LOCAL_HOLDER = 100;
 // How long and how often a lock is handed on inside this process before others get their turn.
 const LONGEST_STREAK = 25;
 const MOST_HAND_OVERS = 256;
-// How far down the line a release looks for a caller that is not asking already.
-const FURTHEST_HEIR = 64;
-// How long a line that stands aside waits for the next release before it checks that somebody took the lock.
+// How far down the queue a release looks for a waiter that has no attempt under way.
+const FURTHEST_SUCCESSOR = 64;
+// After leaving the lock to Redisson: how long to wait for a release before checking that somebody took it.
 const STAND_ASIDE = 30;
-// How long a line waits for a release before it has the store look at every holder for one that has expired.
+// How long a semaphore's queue waits for a release before Redis checks every holder for one that has expired.
 const FIRST_SEARCH = 250;
 
-/** The callers of this process that want one key in one mode. It says when the first of them tries. */
+/** The calls of this process that want one key in one mode. Only the first asks Redis, and this says when. */
 export class WaitQueue implements Timed, WatchListener {
   /** Why the latest attempt failed, if that was a passing fault of the store. */
   failure: StoreError | undefined = undefined;
-  /** False while another line polls for this one. */
+  /** False while another queue polls for this one, as fair waiters each have their own. */
   polls = true;
   private readonly queue = new Queue<KeyAttempt>();
   private timer: Timer | undefined = undefined;
   private watch: Watch | undefined = undefined;
-  /** From the first sign of other processes on. */
-  private rivalry: Rivalry | undefined = undefined;
+  /** Set once another process is known to want the key. */
+  private contention: Contention | undefined = undefined;
   /** When the last "busy" said to ask again. */
   private retryAt = Infinity;
   private searchAt: number | undefined = undefined;
   /** Something happened while the first was asking, so a "busy" may be out of date. */
   private stale = false;
-  /** The store may have this process in its row. */
-  private inRow = false;
+  /** This process may be in the queue of processes that Redis keeps for the key. */
+  private inProcessQueue = false;
 
   /** `claim` is that of the first caller. */
   constructor(
@@ -51,9 +51,9 @@ export class WaitQueue implements Timed, WatchListener {
     private readonly claim: Claim,
   ) {}
 
-  /** Rivals learn of a release by its message, so this line does not start any earlier. */
-  get racesRivals(): boolean {
-    return this.rivalry?.allowsHandOver === false;
+  /** Redisson learns of a release by its message, so this queue does not start any earlier. */
+  get racesRedisson(): boolean {
+    return this.contention?.allowsHandOver === false;
   }
 
   get asleep(): boolean {
@@ -70,13 +70,13 @@ export class WaitQueue implements Timed, WatchListener {
     else if (this.queue.first === waiter) this.advance(false);
   }
 
-  /** `inherited`: it was handed its lock, which has shown nothing new of the key. */
-  leave(waiter: KeyAttempt, inherited = false): void {
+  /** `handedOver`: it got the lock from a holder in this process, which shows nothing new about the key. */
+  leave(waiter: KeyAttempt, handedOver = false): void {
     const wasFirst = this.queue.first === waiter;
     this.queue.remove(waiter);
     const { first } = this.queue;
     // A lighter caller may fit where this one did not.
-    if (first) return wasFirst ? this.advance(inherited && sameShare(first.claim, waiter.claim)) : undefined;
+    if (first) return wasFirst ? this.advance(handedOver && sameShare(first.claim, waiter.claim)) : undefined;
     this.context.onEmpty(this.claim);
     this.watch?.close();
     if (this.timer) this.context.wheel.cancel(this.timer);
@@ -85,17 +85,17 @@ export class WaitQueue implements Timed, WatchListener {
 
   /** How a caller that will wait asks for its turn among the processes, if it needs to. */
   turn(): Turn | undefined {
-    const { context, claim, rivalry } = this;
-    if (RULES[claim.mode].takesTurns === 'never' || !(rivalry || context.mayBeContended(claim)))
+    const { context, claim, contention } = this;
+    if (RULES[claim.mode].takesTurns === 'never' || !(contention || context.mayBeContended(claim)))
       return undefined;
-    // In the row it would be waited for, though it is not going to come.
-    if (rivalry?.standsAside || this.heldHere) return { process: context.process, patience: 0 };
-    this.inRow = true;
+    // Don't join the Redis queue while yielding or holding: other processes would wait for us in vain.
+    if (contention?.standsAside || this.heldHere) return { process: context.process, patience: 0 };
+    this.inProcessQueue = true;
     const lag = this.listening ? 0 : POLL_WITHOUT_MESSAGES;
-    return { process: context.process, patience: rivalry?.patience(lag) ?? 2 * lag };
+    return { process: context.process, patience: contention?.patience(lag) ?? 2 * lag };
   }
 
-  /** Whether it is time to look at every holder. */
+  /** Whether it is time for Redis to check every holder of a semaphore for expiry. */
   get searches(): boolean {
     return this.searchAt !== undefined && this.context.wheel.now() >= this.searchAt;
   }
@@ -108,12 +108,12 @@ export class WaitQueue implements Timed, WatchListener {
 
   /** For every answer to a try, also one that comes after its caller has left. */
   onAnswer(answer: AcquireAnswer, { turn, thorough }: Attempt, sentAt: number): void {
-    const time = answer.type === 'busy' || this.rivalry ? this.context.wheel.now() : sentAt;
-    if (turn) this.inRow = answer.type !== 'granted' && (this.inRow || turn.patience > 0);
+    const time = answer.type === 'busy' || this.contention ? this.context.wheel.now() : sentAt;
+    if (turn) this.inProcessQueue = answer.type !== 'granted' && (this.inProcessQueue || turn.patience > 0);
     if (!this.queue.first) return this.leaveRow();
     if (answer.type === 'failed') return;
-    if (answer.type === 'busy') this.rivalry ??= new Rivalry(this.claim.mode, this.context.wheel);
-    this.rivalry?.onAnswer(answer.type === 'granted', time - sentAt, answer.peers ?? 0);
+    if (answer.type === 'busy') this.contention ??= new Contention(this.claim.mode, this.context.wheel);
+    this.contention?.onAnswer(answer.type === 'granted', time - sentAt, answer.peers ?? 0);
     if (!RULES[this.claim.mode].counted) return;
     if (thorough) this.searchAt = time + (answer.type === 'busy' ? answer.retryIn : POLL);
     else if (answer.type === 'busy') this.searchAt ??= time + FIRST_SEARCH;
@@ -152,9 +152,9 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   onTimer(): void {
-    // A line that hears no releases would sit out for ever, so each of its polls counts as one.
-    if (this.watch?.live === false) this.rivalry?.onReleaseHeard();
-    this.rivalry?.onSilence();
+    // Without a subscription no release is heard, so each poll counts as one. Otherwise this would yield for ever.
+    if (this.watch?.live === false) this.contention?.onReleaseHeard();
+    this.contention?.onSilence();
     this.onGap();
   }
 
@@ -165,38 +165,40 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   onRelease(): void {
-    this.rivalry?.onReleaseHeard();
+    this.contention?.onReleaseHeard();
     this.onFreed();
   }
 
   onFreed(): void {
-    if (!this.rivalry?.standsAside) this.onGap();
+    if (!this.contention?.standsAside) this.onGap();
     else if (this.queue.first) this.sleep(STAND_ASIDE);
   }
 
-  /** Releases a hold that this line waits for, or hands it to the first who is ready. */
+  /** Releases a hold that this queue waits for, or hands it to the first waiter that is ready. */
   release(hold: Hold, keep: number, reply: Reply<ReleaseAnswer>): void {
     const { wheel, store } = this.context;
-    const rivalry = (this.rivalry ??= new Rivalry(this.claim.mode, wheel));
+    const contention = (this.contention ??= new Contention(this.claim.mode, wheel));
     const { since, holds } = hold.streak ?? { since: hold.grantedAt, holds: 0 };
-    const mayGoOn = holds < MOST_HAND_OVERS && wheel.now() - since < LONGEST_STREAK && rivalry.allowsHandOver;
-    const heir = mayGoOn && keep === 0 && !hold.loss && this.findHeir(hold.claim);
-    if (heir) return heir.try(false, { from: hold, streak: { since, holds: holds + 1 }, onReleased: reply });
+    const mayGoOn =
+      holds < MOST_HAND_OVERS && wheel.now() - since < LONGEST_STREAK && contention.allowsHandOver;
+    const successor = mayGoOn && keep === 0 && !hold.loss && this.findSuccessor(hold.claim);
+    if (successor)
+      return successor.try(false, { from: hold, streak: { since, holds: holds + 1 }, onReleased: reply });
 
     const ownListeners = this.listening ? 1 : 0;
-    rivalry.onReleasing();
+    contention.onReleasing();
     store.release(hold.claim, keep, (answer) => {
       const listeners = answer.type === 'released' && this.context.sharedWithRedisson ? answer.listeners : 0;
-      rivalry.onReleased(listeners, ownListeners);
+      contention.onReleased(listeners, ownListeners);
       reply(answer);
     });
   }
 
-  /** Never one behind a caller with another share, who would starve if the permits went past it. */
-  private findHeir(held: Claim): KeyAttempt | undefined {
+  /** The waiter to hand the lock to. Never one behind a waiter of another weight, which would starve. */
+  private findSuccessor(held: Claim): KeyAttempt | undefined {
     let waiter = this.queue.first;
     if (!RULES[this.claim.mode].sole) {
-      for (let passed = 0; waiter?.asking && passed < FURTHEST_HEIR; passed++) {
+      for (let passed = 0; waiter?.asking && passed < FURTHEST_SUCCESSOR; passed++) {
         if (!sameShare(waiter.claim, held)) return undefined;
         waiter = waiter.next;
       }
@@ -211,10 +213,10 @@ export class WaitQueue implements Timed, WatchListener {
     return RULES[mode].sole && this.context.holds.first(key)?.claim.mode === mode;
   }
 
-  private advance(inherited: boolean): void {
+  private advance(handedOver: boolean): void {
     if (!this.asleep) return;
     if (this.heldHere && RULES[this.claim.mode].handsOver) this.sleep(TRUST_IN_LOCAL_HOLDER);
-    else if (inherited && this.watch && !this.stale) this.poll(this.retryAt - this.context.wheel.now());
+    else if (handedOver && this.watch && !this.stale) this.poll(this.retryAt - this.context.wheel.now());
     else this.queue.first!.try();
   }
 
@@ -229,7 +231,7 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   private leaveRow(): void {
-    if (this.inRow) this.context.store.leaveRow(this.claim, this.context.process);
-    this.inRow = false;
+    if (this.inProcessQueue) this.context.store.leaveRow(this.claim, this.context.process);
+    this.inProcessQueue = false;
   }
 }

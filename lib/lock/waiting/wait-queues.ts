@@ -10,7 +10,7 @@ import { WaitQueue } from './wait-queue.js';
 import { FairQueuePlaces } from './fair-queue-places.js';
 import { RecentKeys } from './recent-keys.js';
 
-/** The lines of this process. A line exists only while somebody stands in it. */
+/** The wait queues of this process. One exists only while a call is in it. */
 export class WaitQueues implements Successors {
   /** This process's name in the queues of processes that Redis keeps. */
   readonly process = randomBytes(6).toString('hex');
@@ -18,7 +18,7 @@ export class WaitQueues implements Successors {
   private readonly plain = new ChurnMap<string, WaitQueue>();
   private readonly others = new ChurnMap<string, WaitQueue>();
   private readonly places = new Map<string, FairQueuePlaces>();
-  /** A caller in a loop has no line between its calls. */
+  /** Keys that were released lately. A caller in a loop has no queue between its calls, but may be contended. */
   private readonly released = new RecentKeys();
 
   constructor(
@@ -69,7 +69,7 @@ export class WaitQueues implements Successors {
     const plain = this.plain.get(claim.key);
     const own = RULES[claim.mode].handsOver ? this.find(claim) : plain;
     plain?.onFreed();
-    if (own !== plain && !own?.racesRivals) own?.onFreed();
+    if (own !== plain && !own?.racesRedisson) own?.onFreed();
   }
 
   private mapOf({ mode }: Claim): ChurnMap<string, WaitQueue> {
@@ -78,6 +78,6 @@ export class WaitQueues implements Successors {
 }
 
 function nameOf({ key, owner, mode, permits }: Claim): string {
-  // A waiter with a place of its own in the store's queue has a line to itself.
+  // A fair waiter has its own place in Redis, and so a queue to itself.
   return mode === 'exclusive' ? key : `${mode} ${RULES[mode].queued === 'each' ? owner : permits} ${key}`;
 }

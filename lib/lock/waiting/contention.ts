@@ -11,10 +11,11 @@ const FIRST_DOUBT = 500;
 const LONGEST_DOUBT = 4000;
 
 /**
- * What a line has learnt of the other processes. Peers stand in the store's row, which gives each its turn. Any other
- * listener is a rival that knows of no row, such as Redisson, or else an onlooker. Standing aside tells which.
+ * What a queue knows of the other processes that want its key. Peers are in the Redis queue of processes, which gives
+ * each its turn. Any other subscriber is Redisson, or an onlooker such as `PSUBSCRIBE *`. Leaving the lock free for a
+ * moment (standing aside) shows which, as only Redisson takes it.
  */
-export class Rivalry {
+export class Contention {
   /** `aside`: it sits out the others' releases. `checking`: none came, so it asks whether anybody took the lock. */
   private state: 'open' | 'releasing' | 'aside' | 'checking' = 'open';
   private releasesToSitOut = 0;
@@ -36,7 +37,7 @@ export class Rivalry {
     return this.state !== 'open';
   }
 
-  /** Standing aside would leave the other permits idle, so a rival gets its chance at every release instead. */
+  /** Standing aside would leave the other permits idle, so Redisson gets its chance at every release instead. */
   get allowsHandOver(): boolean {
     return RULES[this.mode].sole || this.strangers === 0;
   }
@@ -51,7 +52,7 @@ export class Rivalry {
   onAnswer(granted: boolean, roundTrip: number, peers: number): void {
     const time = this.clock.now();
     if (this.roundTrips.push(roundTrip) > ROUND_TRIPS_KEPT) this.roundTrips.shift();
-    // A peer is out of the row while it has its turn.
+    // A peer is not in the Redis queue while it holds the lock.
     if (peers >= this.peers || time - this.peersSeenAt > PEER_MEMORY)
       [this.peers, this.peersSeenAt] = [peers, time];
     if (granted && this.state === 'checking') {
