@@ -97,14 +97,14 @@ describe('app.close()', () => {
     expect(await world.held()).toEqual([]);
   });
 
-  test('aborts work that outlasts shutdownTimeout, and leaves its key to expire', async () => {
+  test('aborts work that outlasts shutdownTimeout, and frees its key once it has stopped', async () => {
     const { app } = await world.boot({ providers: [Worker] }, { shutdownTimeout: 100 });
     const started = gate();
     const work = failure(app.get(Worker).run(() => (started.open(), aborted(currentLock().signal))));
     await started.opened;
     await app.close();
     expect(await work).toMatchObject({ code: 'LOCK_LOST', reason: 'shutdown' });
-    expect(await world.redis.admin.pttl('lock:work')).toBeGreaterThan(0);
+    expect(await world.held()).toEqual([]);
   });
 
   test('turns away waiters and later calls', async () => {

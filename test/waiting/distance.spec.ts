@@ -1,14 +1,12 @@
 // A process gets in within a few turns of each other process, whatever its distance.
 import { Logger } from '@nestjs/common';
 import type { LockService } from '../../lib/index.js';
-import { LockTestKit } from '../../lib/addons/testing/index.js';
 import {
   startCluster,
   startRedis,
   startRedisWithout,
   startShardingProxy,
 } from '../../tooling/redis/index.js';
-import { closeAfterTest } from '../support/apps.js';
 import { sleep, uniqueKey } from '../support/async.js';
 import { describeWithBinary, sharedServer, stopAfterTest, timed, times } from '../support/faults.js';
 import { IN_TURN, loop, startFar, startNear, untilInRow } from './support.js';
