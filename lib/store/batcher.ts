@@ -4,11 +4,12 @@ import type { Scheduler } from '../common/timer.js';
 import type { Failed } from './answers.js';
 import type { Reply } from './lock-store.js';
 import { StoreError } from './store-error.js';
-import { Batch, type Carrier, Entry } from './batch.js';
+import { Batch, Entry } from './batch.js';
 import type { Connection } from './connection/connection.js';
+import type { EvictionWatch } from './eviction-watch.js';
 import { ANY, type Guard, type Stage } from './guard.js';
 import type { Layout, Layouts, Operation } from './modes.js';
-import { ANSWERED, CONNECTED, type OutageLog, REPLICATED } from './outage-log.js';
+import { ANSWERED, CONNECTED, type Outages, REPLICATED } from './outages.js';
 import { type Replicas, Replication } from './replication.js';
 import type { Reader } from './replies.js';
 
@@ -18,16 +19,14 @@ const MOST_PER_BATCH = 128;
 type Group = number | string | object;
 
 /** Gathers the operations of one tick into script calls on one connection: one call per script and group of keys. */
-export class Batcher implements Carrier {
+export class Batcher {
   guard: Guard | undefined = undefined;
   private filling = new Map<Group, Batch>();
   private readonly unsettled = new Queue<Batch>();
-  /** Held here while the connection is down or the guard says so, so that nothing is sent after its caller was told that it failed. */
+  /** Batches that may not be sent yet. In ioredis's own queue, one could go out after its callers were told that it failed. */
   private readonly parked = new Set<Batch>();
   private readonly replication: Replication | undefined;
   private flushing = false;
-  /** The Redis user may not use some key that an operation can do without. */
-  private bare = false;
   private closed: StoreError | undefined;
 
   constructor(
@@ -35,7 +34,8 @@ export class Batcher implements Carrier {
     private readonly layouts: Layouts,
     readonly scheduler: Scheduler,
     readonly timeout: number,
-    private readonly outages: OutageLog,
+    private readonly outages: Outages,
+    readonly eviction: EvictionWatch,
     replicas?: Replicas,
   ) {
     this.replication = replicas && new Replication(connection, replicas);
@@ -70,7 +70,7 @@ export class Batcher implements Carrier {
     needs: Stage = ANY,
   ): void {
     const stage = this.guard ? needs : ANY;
-    const operation = build(this.layout, this.bare);
+    const operation = build(this.layout, false);
     const slot = this.connection.slotOf(operation.keys[0]!);
     const group = this.groupOf(operation, slot, stage);
     let batch = this.filling.get(group);
@@ -86,26 +86,16 @@ export class Batcher implements Carrier {
     }
   }
 
+  /** Builds the entries anew, and groups them as the connection allows now. */
   regroup(entries: Entry[]): Iterable<Entry[]> {
     const groups = new Map<Group, Entry[]>();
     for (const entry of entries) {
-      const operation = (entry.operation = entry.build(this.layout, this.bare));
+      entry.skipsWitness = false;
+      const operation = (entry.operation = entry.build(this.layout, false));
       const group = this.groupOf(operation, this.connection.slotOf(operation.keys[0]!));
       if (!groups.get(group)?.push(entry)) groups.set(group, [entry]);
     }
     return groups.values();
-  }
-
-  strip(entries: Entry[], fromNowOn: boolean): boolean {
-    const sizeOf = ({ operation }: Entry): number => operation.keys.length * (operation.list?.length ?? 1);
-    let stripped = false;
-    for (const entry of entries) {
-      const before = sizeOf(entry);
-      entry.operation = entry.build(this.layout, true);
-      stripped ||= sizeOf(entry) < before;
-    }
-    this.bare ||= stripped && fromNowOn;
-    return stripped;
   }
 
   /** Tries the parked batches again. */
@@ -157,6 +147,7 @@ export class Batcher implements Carrier {
     this.outages.failed(ANSWERED, fault, slot);
   }
 
+  /** Returns the error for the caller. */
   onUnacknowledged(slot: number): StoreError {
     const { count, timeout } = this.replication!.replicas;
     const message = `fewer than ${count} replicas acknowledged within ${timeout} ms`;

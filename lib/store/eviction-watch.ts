@@ -4,7 +4,7 @@ import { messageOf } from '../common/errors.js';
 import type { Connection } from './connection/connection.js';
 import { after } from './connection/delay.js';
 import { isReply, withoutArguments } from './faults.js';
-import { slotOf, tagFor } from './key-slot.js';
+import { KeyNames } from './key-names.js';
 import { SCRIPTS } from './scripts.js';
 
 /** What one master does to locks when it is full. */
@@ -94,10 +94,6 @@ export class EvictionWatch {
     this.behind.add(lock.slice(this.prefix.length));
   }
 
-  witnessOf(connection: Connection, lock: string): string {
-    return witnessOf(connection, this.prefix, lock);
-  }
-
   close(): void {
     this.closed = true;
     real.clearTimeout(this.timer);
@@ -154,7 +150,10 @@ export async function evictionAt(connection: Connection, prefix: string, lock: s
   const policy = /^maxmemory_policy:(\S+)/m.exec(info)?.[1];
   if (policy === 'noeviction' || /^maxmemory:0\b/m.test(info)) return { policy, possible: false };
 
-  const obstacle = await run(lock, witnessOf(connection, prefix, lock)).then(() => undefined, refusalOf);
+  const obstacle = await run(lock, new KeyNames(prefix, connection.endpoint.placement).witness(lock)).then(
+    () => undefined,
+    refusalOf,
+  );
   return { policy, possible: true, obstacle };
 }
 
@@ -166,12 +165,6 @@ export function weaknessOf(eviction: Eviction): string | undefined {
   return evictsWitness(eviction)
     ? `${danger}, and the record of their holders too; noeviction and the volatile-* policies are safe`
     : undefined;
-}
-
-/** A stored format. A prefix with a hash tag puts it in the slot of all its locks, however the server is named. */
-function witnessOf({ endpoint }: Connection, prefix: string, lock: string): string {
-  const single = endpoint.placement === 'anywhere' || /^[^{]*\{[^}]+\}/.test(prefix);
-  return `redisson_lock_witness:${single ? '' : `{${tagFor(slotOf(lock))}}`}${prefix}`;
 }
 
 function evictsWitness({ policy, possible }: Eviction): boolean {

@@ -3,6 +3,8 @@ import { slotOf, tagFor } from './key-slot.js';
 /** `slots`: one address that refuses a script with keys of different slots. Its channels are not sharded. */
 export type Placement = 'anywhere' | 'slots' | 'cluster';
 
+const HAS_HASH_TAG = /^[^{]*\{[^}]+\}/;
+
 /** The names of a lock's keys and channels. They are a stored format: other releases and Redisson rely on them. */
 export class KeyNames {
   constructor(
@@ -26,8 +28,8 @@ export class KeyNames {
     return `redisson_lock_token:${this.tagged(lock)}`;
   }
 
-  /** The processes that wait in one mode. Another mode's would not hear of the releases. */
-  row(lock: string, mode: string): string {
+  /** The processes that wait for the lock. Each mode has its own, as modes do not hear each other's releases. */
+  processQueue(lock: string, mode: string): string {
     return `redisson_lock_turns_${mode}:${this.tagged(lock)}`;
   }
 
@@ -46,6 +48,13 @@ export class KeyNames {
   /** The start of the keys that carry the lease of each read. */
   readScope(lock: string): string {
     return `${this.tagged(lock)}:`;
+  }
+
+  /** The hash that lists the lock's holders where Redis can evict. It is shared by all locks of a server or slot. */
+  witness(lock: string): string {
+    // A prefix with a hash tag puts it in the slot of all its locks, however the server is named.
+    const single = this.placement === 'anywhere' || HAS_HASH_TAG.test(this.prefix);
+    return `redisson_lock_witness:${single ? '' : `{${tagFor(slotOf(lock))}}`}${this.prefix}`;
   }
 
   /** One of the hashes in which all processes of this prefix keep their reports. */

@@ -11,13 +11,11 @@ export interface Operation {
   readonly args: string[];
   /** A list of acquires, which has a script call to itself. The other members are those of the first. */
   readonly list?: Operation[];
-  /** The last key of the whole batch, for `lua/witness.lua`. */
-  readonly witness?: string;
 }
 
 /** All that is particular to a mode: its scripts, and their keys and arguments. Each script's header has the list. */
 interface ModeLayout {
-  /** `turn` is the attempt's, unless Redis refuses its key. */
+  /** `turn` is the attempt's, or undefined while the lock's slot migrates. */
   acquire(lock: string, attempt: Attempt, turn: Turn | undefined): Operation;
   handOver?(lock: string, from: string, to: Attempt): Operation;
   update(lock: string, owner: string, lease: string, depth: Depth | undefined): Operation;
@@ -57,7 +55,7 @@ function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeL
   const fenced = (keys: string[], { fencing }: Attempt): string[] =>
     fencing ? [...keys, names.tokenCounter(keys[0]!)] : keys;
   const inTurn = (keys: string[], { claim }: Attempt, turn: Turn | undefined): string[] =>
-    turn ? [...keys, names.row(keys[0]!, claim.mode)] : keys;
+    turn ? [...keys, names.processQueue(keys[0]!, claim.mode)] : keys;
 
   const exclusive: ModeLayout = {
     acquire: (lock, attempt, turn) => {

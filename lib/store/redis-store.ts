@@ -23,7 +23,7 @@ import type {
   Watch,
   WatchListener,
 } from './lock-store.js';
-import type { Batcher } from './batcher.js';
+import { Batcher } from './batcher.js';
 import { Connection } from './connection/connection.js';
 import { type CredentialsProvider, Login } from './connection/login.js';
 import { type Client, keyPrefixOf, templateFor } from './connection/source.js';
@@ -32,8 +32,7 @@ import { FailoverWatch } from './failover-watch.js';
 import { type Guard, OPEN, RECOVERED, SETTLED } from './guard.js';
 import { Inspector } from './inspector.js';
 import { type Layout, layoutsFor, type Operation, sizeOf } from './modes.js';
-import { OutageLog } from './outage-log.js';
-import { Reachability } from './reachability.js';
+import { Outages } from './outages.js';
 import { RedisBoard } from './redis-board.js';
 import { type Replicas, waitCheck } from './replication.js';
 import {
@@ -50,7 +49,6 @@ import {
 } from './replies.js';
 import { SCRIPTS } from './scripts.js';
 import { Subscriber } from './subscriber.js';
-import { WitnessBatcher } from './witness.js';
 
 export interface RedisStoreSettings {
   readonly keyPrefix: string;
@@ -64,17 +62,13 @@ export interface RedisStoreSettings {
 export class RedisStore implements LockStore {
   readonly directory: Inspector;
   readonly board: RedisBoard;
-  readonly reach: Reachability = new Reachability(() => ({
-    connection: this.grants.connection,
-    prefix: this.prefix,
-    directory: this.directory,
-  }));
+  readonly reach: Outages;
   holder: Holder | undefined;
   readonly template: Client;
   readonly login: Login;
   private readonly prefix: string;
   private readonly retention: string;
-  // One and the same without `replicas`. With it, `WAIT` blocks a connection, so each kind of work has its own.
+  // All three are one batcher without `replicas`. With it, `WAIT` blocks a connection, so each kind of work has its own.
   private readonly plain: Batcher;
   private readonly grants: Batcher;
   private readonly renewals: Batcher;
@@ -99,7 +93,6 @@ export class RedisStore implements LockStore {
     const prefix = (this.prefix = keyPrefixOf(template) + keyPrefix);
     this.retention = fencingRetention === Infinity ? '0' : String(fencingRetention);
     const layouts = layoutsFor(prefix, this.retention);
-    const outages = new OutageLog(log, this.reach);
     const settings = {
       template,
       prefix,
@@ -112,13 +105,15 @@ export class RedisStore implements LockStore {
       onUnwitnessed: (affects) => this.holder?.doubt(affects),
       warn: (message) => log.warn(message),
     });
-    const batcher = (replicas?: Replicas): Batcher => {
-      const connection = new Connection({ ...settings, check: replicas && waitCheck() });
-      return new WitnessBatcher(this.eviction, connection, layouts, scheduler, timeout, outages, replicas);
-    };
-    this.plain = batcher();
-    this.grants = replicas ? batcher(replicas) : this.plain;
-    this.renewals = replicas ? batcher(replicas) : this.plain;
+    const connect = (replicas?: Replicas): Connection =>
+      new Connection({ ...settings, check: replicas && waitCheck() });
+    const forGrants = connect(replicas);
+    this.reach = new Outages(forGrants, prefix, (key) => this.directory.inspect(key), log);
+    const batcher = (connection: Connection, replicas?: Replicas): Batcher =>
+      new Batcher(connection, layouts, scheduler, timeout, this.reach, this.eviction, replicas);
+    this.grants = batcher(forGrants, replicas);
+    this.plain = replicas ? batcher(connect()) : this.grants;
+    this.renewals = replicas ? batcher(connect(replicas), replicas) : this.grants;
 
     const { connection } = this.plain;
     this.subscriber = new Subscriber(connection, scheduler, timeout, log);
@@ -132,7 +127,7 @@ export class RedisStore implements LockStore {
       connection.listen({ onReady: () => void this.eviction.look(connection) });
   }
 
-  /** For capabilities that have questions of their own for the endpoint. */
+  /** For the failover protection and the doctor, which send scripts of their own. */
   get link(): Batcher {
     return this.plain;
   }
@@ -213,7 +208,7 @@ export class RedisStore implements LockStore {
     const [script, lock] = [SCRIPTS['leave-row'], this.prefix + key];
     const build = ({ names }: Layout, bare: boolean): Operation => ({
       script,
-      keys: bare ? [lock] : [lock, names.row(lock, mode)],
+      keys: bare ? [lock] : [lock, names.processQueue(lock, mode)],
       args: [process],
     });
     this.plain.add(build, readRelease, () => {});

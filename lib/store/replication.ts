@@ -1,6 +1,7 @@
 import type { Redis } from 'ioredis';
 import { messageOf } from '../common/errors.js';
 import { StoreError } from './store-error.js';
+import type { Batch } from './batch.js';
 import type { Connection } from './connection/connection.js';
 import type { Endpoint } from './connection/endpoint.js';
 import { isPassing, isReply } from './faults.js';
@@ -10,64 +11,51 @@ export interface Replicas {
   readonly timeout: number;
 }
 
-export interface Command {
-  readonly slot: number;
-  readonly settled: boolean;
-  /** False once the connection for which it was made has ended. */
-  readonly sendable: boolean;
-  send(): void;
-  /** The command's name and arguments. */
-  toCall(): [name: string, args: string[]];
-  onReply(reply: unknown, acknowledged: boolean): void;
-  /** `ran`: the command itself went through, and the error is that of the `WAIT`. */
-  onError(error: unknown, ran?: boolean): void;
-}
-
 /**
- * Sends commands with a `WAIT` behind them. `WAIT` covers only its own connection and blocks it, so each node has
+ * Sends batches with a `WAIT` behind them. `WAIT` covers only its own connection and blocks it, so each node has
  * one round under way, and all that comes up meanwhile shares the next.
  */
 export class Replication {
-  private readonly nextRounds = new Map<Redis, Command[]>();
+  private readonly nextRounds = new Map<Redis, Batch[]>();
 
   constructor(
     private readonly connection: Connection,
     readonly replicas: Replicas,
   ) {}
 
-  send(command: Command): void {
+  send(batch: Batch): void {
     // Straight to the node: a Cluster client would send `WAIT` to any.
-    const node = this.connection.nodeAt(this.connection.addressOf(command.slot));
-    if (!node) return command.onError(new Error('no connection to the master of this slot'));
+    const node = this.connection.nodeAt(this.connection.addressOf(batch.slot));
+    if (!node) return batch.onError(new Error('no connection to the master of this slot'));
     const nextRound = this.nextRounds.get(node);
-    if (nextRound) nextRound.push(command);
-    else void this.runRounds(node, [command]);
+    if (nextRound) nextRound.push(batch);
+    else void this.runRounds(node, [batch]);
   }
 
-  private async runRounds(node: Redis, first: Command[]): Promise<void> {
+  private async runRounds(node: Redis, first: Batch[]): Promise<void> {
     for (let round = first; round.length > 0;) {
-      const nextRound: Command[] = [];
+      const nextRound: Batch[] = [];
       this.nextRounds.set(node, nextRound);
       await this.runRound(node, round);
-      const open = nextRound.splice(0).filter((command) => !command.settled);
+      const open = nextRound.splice(0).filter((batch) => !batch.settled);
       // ioredis would keep these for its next connection, whatever that leads to.
-      for (const command of open)
-        if (command.sendable) nextRound.push(command);
-        else command.send();
+      for (const batch of open)
+        if (batch.sendable) nextRound.push(batch);
+        else batch.send();
       round = nextRound;
     }
     this.nextRounds.delete(node);
   }
 
-  private async runRound(node: Redis, round: Command[]): Promise<void> {
+  private async runRound(node: Redis, round: Batch[]): Promise<void> {
     const { count, timeout } = this.replicas;
-    const sent = round.map((command) => node.call(...command.toCall()));
+    const sent = round.map((batch) => node.call(...batch.toCall()));
     const [wait, ...outcomes] = await Promise.allSettled([node.wait(count, timeout), ...sent]);
     outcomes.forEach((outcome, index) => {
-      const command = round[index]!;
-      if (outcome.status === 'rejected') command.onError(outcome.reason);
-      else if (wait.status === 'rejected') command.onError(wait.reason, true);
-      else command.onReply(outcome.value, wait.value >= count);
+      const batch = round[index]!;
+      if (outcome.status === 'rejected') batch.onError(outcome.reason);
+      else if (wait.status === 'rejected') batch.onError(wait.reason, true);
+      else batch.onReply(outcome.value, wait.value >= count);
     });
   }
 }

@@ -1,7 +1,8 @@
-import { type Cluster, type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
+import type { Cluster, ClusterOptions, Redis, RedisOptions } from 'ioredis';
 import { messageOf } from '../../common/errors.js';
 import { StoreError } from '../store-error.js';
 import { isFailedSelect, isLoginFailure } from '../faults.js';
+import { hasDefault } from './ioredis-internals.js';
 import { type Client, isCluster } from './source.js';
 
 export const retryDelay = (attempt: number): number => Math.min(attempt * 50, 500);
@@ -93,7 +94,6 @@ function onlyKept(options: object): object {
 }
 
 function unknownTo({ options }: Client): object {
-  const { defaultOptions } = Redis as unknown as { defaultOptions: object };
-  const isUnknown = (name: string): boolean => !(name in defaultOptions) && !/Timeout$|^monitor$/.test(name);
+  const isUnknown = (name: string): boolean => !hasDefault(name) && !/Timeout$|^monitor$/.test(name);
   return Object.fromEntries(Object.entries(options).filter(([name]) => isUnknown(name)));
 }

@@ -1,26 +1,24 @@
 import type { Cluster, Redis } from 'ioredis';
 import { StoreError } from '../store-error.js';
-import { closedFault, connectionFault, isFailedSelect, isReply } from '../faults.js';
+import { closedFault, connectionFault, isBadCertificate, isFailedSelect, isReply } from '../faults.js';
 import { slotOf } from '../key-slot.js';
 import { copyOf, retryDelay } from './client.js';
 import { after, pause, unlessWithin, within } from './delay.js';
 import { CLUSTER, type Endpoint, isReplica } from './endpoint.js';
-import { reportBadCertificates } from './hidden-errors.js';
+import { Health, type HealthListener } from './health.js';
+import {
+  checkInternals,
+  ignoreFailedAsking,
+  onHiddenError,
+  type ScriptSender,
+  scriptSender,
+} from './ioredis-internals.js';
 import type { Login } from './login.js';
 import { Masters } from './masters.js';
 import { Prober } from './prober.js';
-import { type ScriptSender, scriptSender } from './script-command.js';
 import { SideConnection } from './side-connection.js';
 import { SlotOwners } from './slot-owners.js';
 import { type Client, clusterAround, isCluster } from './source.js';
-
-interface ConnectionListener {
-  /** It has connected, or a Cluster's master is back or has been replaced. Those masters, or any, may have lost data. */
-  onReady(masters?: string[]): void;
-  onFault?(fault: StoreError): void;
-  /** These slots of a Cluster went to another of its masters. */
-  onMoved?(slots: ReadonlySet<number>): void;
-}
 
 interface ConnectionSettings {
   readonly template: Client;
@@ -49,7 +47,7 @@ export class Connection {
   endpoint: Endpoint = { placement: 'anywhere', mixesKeys: true, servers: new Map() };
   /** Whether releases are announced by sharded pub/sub, as Redisson does wherever a Cluster has it. */
   sharded = false;
-  private fault: StoreError | undefined;
+  readonly health = new Health();
   private masters: Masters | undefined;
   private owners: SlotOwners | undefined;
   private prober: Prober | undefined;
@@ -60,7 +58,6 @@ export class Connection {
   private attempts = 0;
   private closed = false;
   private readonly handshakeTime: number;
-  private readonly listeners: ConnectionListener[] = [];
 
   constructor(private readonly settings: ConnectionSettings) {
     this.handshakeTime = Math.max(settings.timeout, LEAST_HANDSHAKE_TIME);
@@ -80,17 +77,12 @@ export class Connection {
     );
   }
 
-  /** False if it is ready for every slot. */
-  get troubled(): boolean {
-    return !this.ready || this.masters?.troubled === true;
-  }
-
   readyFor(slot: number): boolean {
-    return this.ready && !this.masters?.faultAt(slot);
+    return this.ready && !this.disconnectAt(slot);
   }
 
   reaches(address: string): boolean {
-    return this.ready && (this.masters?.reaches(address) ?? true);
+    return this.ready && !this.health.disconnectOf(address);
   }
 
   /** Why it is not ready for the slot, if that is known. */
@@ -102,11 +94,11 @@ export class Connection {
 
   /** Leaves out the wait for credentials, which comes and goes with each attempt to connect. */
   ownFaultAt(slot: number): StoreError | undefined {
-    return this.fault ?? this.masters?.faultAt(slot);
+    return this.health.fault ?? this.disconnectAt(slot);
   }
 
-  listen(listener: ConnectionListener): void {
-    this.listeners.push(listener);
+  listen(listener: HealthListener): void {
+    this.health.listen(listener);
   }
 
   open(): void {
@@ -161,7 +153,7 @@ export class Connection {
     else this.prober!.look(this.endpoint);
   }
 
-  /** For what is no operation on a lock. */
+  /** Sends a command outside the batches. Where a proxy may hang up on it, it gets a connection of its own. */
   ask<T>(
     address: string,
     question: (node: Redis) => Promise<T>,
@@ -195,7 +187,7 @@ export class Connection {
     if (isCluster(node)) return true;
     const cluster = this.closed ? undefined : clusterAround(node);
     if (!cluster) return false;
-    this.fault = undefined;
+    this.health.fault = undefined;
     this.use(cluster);
     node.disconnect();
     this.open();
@@ -211,18 +203,23 @@ export class Connection {
     for (const stream of streams) stream?.uncork();
   }
 
+  private disconnectAt(slot: number): StoreError | undefined {
+    return this.health.anyDown ? this.health.disconnectOf(this.addressOf(slot)) : undefined;
+  }
+
   private use(template: Client): void {
     const client = (this.client = copyOf(template));
+    checkInternals(client);
     this.send = scriptSender(client);
     client.on('error', (error: unknown) => client === this.client && this.onError(error));
     if (isCluster(client)) {
       this.adopt(CLUSTER);
-      this.masters = new Masters(client, this.handshakeTime, this.settings.login, (back) =>
+      this.masters = new Masters(client, this.health, this.handshakeTime, this.settings.login, (back) =>
         this.announceReady([back]),
       );
       this.owners = new SlotOwners(client, {
         onFailover: (deposed) => this.announceReady(deposed),
-        onMoved: (slots) => this.listeners.forEach((listener) => listener.onMoved?.(slots)),
+        onMoved: (slots) => this.health.announceMoved(slots),
       });
       client.on('+node', (node: Redis) => this.prepare(node));
       client.on('ready', () => void this.probeCluster(client));
@@ -239,10 +236,8 @@ export class Connection {
 
   private prepare(node: Redis): void {
     this.settings.login.applyTo(node);
-    reportBadCertificates(node, (error) => this.ready || this.onError(error));
-    // ioredis sends this before a redirected command, and would leave its failure unhandled.
-    const asking = node.asking.bind(node);
-    Object.assign(node, { asking: () => asking().catch(ignore) });
+    onHiddenError(node, (error) => isBadCertificate(error) && (this.ready || this.onError(error)));
+    ignoreFailedAsking(node);
     // ioredis waits for ever for a server that accepts a connection and then says nothing.
     node.on('connect', () => {
       const { stream } = node;
@@ -274,8 +269,8 @@ export class Connection {
         return this.onProbed(stream);
       } catch (error) {
         if (error instanceof StoreError || isCurrent()) this.onError(error);
-        else this.fault ??= closedFault(undefined);
-        if (this.fault?.fault === 'refused') stream.destroy();
+        else this.health.fault ??= closedFault(undefined);
+        if (this.health.fault?.fault === 'refused') stream.destroy();
         await pause(PROBE_RETRY_DELAY);
       }
     }
@@ -309,7 +304,7 @@ export class Connection {
     this.probed = probed;
     // The first write to a replica ends the connection again.
     if (!isReplica(this.endpoint)) this.attempts = 0;
-    this.fault = undefined;
+    this.health.fault = undefined;
     this.announceReady();
   }
 
@@ -322,11 +317,11 @@ export class Connection {
   }
 
   private report(error: unknown): void {
-    const fault = (this.fault = connectionFault(error, this.fault));
-    if (!this.closed) for (const listener of this.listeners) listener.onFault?.(fault);
+    const fault = (this.health.fault = connectionFault(error, this.health.fault));
+    if (!this.closed) this.health.announceFault(fault);
   }
 
   private announceReady(masters?: string[]): void {
-    if (this.ready) for (const listener of this.listeners) listener.onReady(masters);
+    if (this.ready) this.health.announceReady(masters);
   }
 }

@@ -1,5 +1,8 @@
+import * as timers from 'node:timers/promises';
 import { real } from '../../common/clock.js';
 
+// Read once, as a test's fake timers may replace it later.
+const sleep = timers.setTimeout;
 // Node fires a longer timer at once.
 const LONGEST = 2 ** 31 - 1;
 // A timer that is later than this shows that the process has stood still.
@@ -11,8 +14,9 @@ export function after(time: number, action: () => void): NodeJS.Timeout {
   return real.setTimeout(action, Math.min(time, LONGEST)).unref();
 }
 
+/** A sleep that keeps no process alive. */
 export function pause(time: number): Promise<void> {
-  return new Promise((resolve) => after(time, resolve));
+  return sleep(time, undefined, { ref: false });
 }
 
 /** What a wait of `time` gets on top if its end finds the process standing still, which also holds up what was to be sent. */

@@ -2,6 +2,7 @@ import type { Redis, RedisOptions } from 'ioredis';
 import { messageOf } from '../../common/errors.js';
 import { StoreError } from '../store-error.js';
 import { within } from './delay.js';
+import { loginOnConnect } from './ioredis-internals.js';
 import { type Client, isCluster } from './source.js';
 
 export interface RedisCredentials {
@@ -11,12 +12,6 @@ export interface RedisCredentials {
 }
 
 export type CredentialsProvider = () => RedisCredentials | PromiseLike<RedisCredentials>;
-
-/** ioredis has no hook before a connect. These members are the same in 5 and 6. */
-interface Internals {
-  connector: { connecting: boolean; connect(...args: unknown[]): Promise<unknown> };
-  condition: { auth: unknown };
-}
 
 export type Secrets = Pick<RedisOptions, 'username' | 'password' | 'sentinelUsername' | 'sentinelPassword'>;
 
@@ -42,22 +37,10 @@ export class Login {
 
   /** For a client that has not connected yet. It covers the client's copies too, which a Cluster makes by itself. */
   applyTo(client: Redis): Redis {
-    const internals = client as unknown as Internals;
-    const { connector } = internals;
-    const connect = connector.connect.bind(connector);
     const own = secretsOf(client);
-    connector.connect = async (...args) => {
-      // A disconnect clears this.
-      connector.connecting = true;
-      const { username, password } = Object.assign(
-        client.options,
-        own,
-        await (this.borrow?.() ?? this.fetch()),
-      );
-      if (!connector.connecting) throw new Error('Connection is closed.');
-      internals.condition.auth = username ? [username, password] : password;
-      return connect(...args);
-    };
+    loginOnConnect(client, async () =>
+      Object.assign(client.options, own, await (this.borrow?.() ?? this.fetch())),
+    );
     const duplicate = client.duplicate.bind(client) as (options: RedisOptions) => Redis;
     // A Cluster's own copies would send READONLY and CLIENT SETNAME, which an ACL or a service may refuse.
     const { connectionName } = client.options;

@@ -2,40 +2,35 @@ import type { Cluster, Redis } from 'ioredis';
 import type { StoreError } from '../store-error.js';
 import { closedFault, connectionFault } from '../faults.js';
 import { pause, unlessWithin } from './delay.js';
+import type { Health } from './health.js';
 
 const RETRY_DELAY = 200;
 
 export const addressOf = ({ options }: Redis): string => `${options.host}:${options.port}`;
 
 /**
- * The masters of a Cluster, and which of them are out of reach. ioredis forgets a node whose connection ends, and
+ * The masters of a Cluster, and the reconnect to each. ioredis forgets a node whose connection ends, and
  * finds out anew with every command; for thousands of renewals that would starve those on the healthy nodes.
  */
 export class Masters {
-  private readonly faults = new Map<string, StoreError>();
   private closed = false;
 
   /** `onBack` is called when a master that was out of reach is connected again, or has been replaced. */
   constructor(
     private readonly cluster: Cluster,
+    private readonly health: Health,
     private readonly handshakeTime: number,
     private readonly login: { readonly fault: StoreError | undefined },
     private readonly onBack: (address: string) => void,
   ) {
     cluster.on('+node', (node: Redis) => {
       const address = addressOf(node);
-      node.on(
-        'error',
-        (error) =>
-          this.faults.has(address) &&
-          this.faults.set(address, connectionFault(error, this.faults.get(address))),
-      );
+      node.on('error', (error) => {
+        const before = health.disconnectOf(address);
+        if (before) health.setDisconnected(address, connectionFault(error, before));
+      });
     });
     cluster.on('-node', (node: Redis) => void this.recover(addressOf(node)));
-  }
-
-  get troubled(): boolean {
-    return this.faults.size > 0;
   }
 
   addresses(): string[] {
@@ -52,23 +47,14 @@ export class Masters {
     return this.cluster.nodes().find((node) => addressOf(node) === address);
   }
 
-  /** Why the slot's master is out of reach, if it is. */
-  faultAt(slot: number): StoreError | undefined {
-    return this.faults.size === 0 ? undefined : this.faults.get(this.addressOf(slot) ?? '');
-  }
-
-  reaches(address: string): boolean {
-    return !this.faults.has(address);
-  }
-
   close(): void {
     this.closed = true;
   }
 
   private async recover(address: string): Promise<void> {
     const isWanted = (): boolean => !this.closed && this.addresses().includes(address);
-    if (this.faults.has(address) || !isWanted()) return;
-    this.faults.set(address, closedFault(address));
+    if (this.health.disconnectOf(address) || !isWanted()) return;
+    this.health.setDisconnected(address, closedFault(address));
     let answered: Promise<boolean> | undefined;
     while (isWanted()) {
       await this.refreshSlots(address);
@@ -81,7 +67,7 @@ export class Masters {
       answered = undefined;
       await pause(RETRY_DELAY);
     }
-    this.faults.delete(address);
+    this.health.setDisconnected(address, undefined);
     this.onBack(address);
   }
 
@@ -103,7 +89,7 @@ export class Masters {
     if (!error || cluster.status !== 'ready') return;
     const fault = this.login.fault ?? connectionFault(error);
     // The connections that have logged in before still renew their locks.
-    if (fault.fault === 'refused' || this.login.fault) this.faults.set(wanted, fault);
+    if (fault.fault === 'refused' || this.login.fault) this.health.setDisconnected(wanted, fault);
     // None of the nodes that are left in the pool answers, so it starts again from the seeds.
     else cluster.disconnect(true);
   }

@@ -2,7 +2,7 @@ import type { Cluster, Redis } from 'ioredis';
 import { real } from '../../common/clock.js';
 import { addressOf } from './masters.js';
 
-interface OwnerListener {
+interface OwnerEvents {
   /** A master has been replaced, and what it acknowledged last may be lost. */
   onFailover(deposed: string[]): void;
   /** These slots went to another master while their old one stayed. */
@@ -25,7 +25,7 @@ export class SlotOwners {
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly listener: OwnerListener,
+    private readonly listener: OwnerEvents,
   ) {
     cluster.on('+node', (node: Redis) => this.nodes.add(node.once('end', () => this.nodes.delete(node))));
     cluster.on('refresh', () => this.compare());

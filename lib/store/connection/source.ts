@@ -1,6 +1,7 @@
 import { Cluster, type ClusterNode, type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
 import { LockUsageError } from '../../common/errors.js';
 import type { Log } from '../../common/logger.js';
+import { seedsOf } from './ioredis-internals.js';
 import { badAddress, badClusterDatabase, checkPort, parseUrl, refuseQuotes } from './url.js';
 
 export type Client = Redis | Cluster;
@@ -30,10 +31,6 @@ export function templateFor(source: unknown, log: Log): Client {
     );
   }
   return template;
-}
-
-export function seedsOf(cluster: Cluster): ClusterNode[] {
-  return (cluster as unknown as { startupNodes?: ClusterNode[] }).startupNodes ?? [];
 }
 
 export function keyPrefixOf(template: Client): string {

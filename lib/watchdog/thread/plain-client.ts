@@ -1,6 +1,7 @@
 import { Cluster, type ClusterNode, type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
 import { keptOptions } from '../../store/connection/client.js';
-import { type Client, isCluster, KEEP_NAMES, seedsOf } from '../../store/connection/source.js';
+import { seedsOf } from '../../store/connection/ioredis-internals.js';
+import { type Client, isCluster, KEEP_NAMES } from '../../store/connection/source.js';
 
 /** A client's address and login, as data that can cross to a thread. */
 export interface PlainClient {

@@ -37,7 +37,7 @@ export class Site {
   get keys(): string[] {
     const { names, lock } = this;
     const rows = MODES.filter((mode) => RULES[mode].takesTurns !== 'never').map((mode) =>
-      names.row(lock, mode),
+      names.processQueue(lock, mode),
     );
     return [
       ...new Set([...names.fairKeys(lock), ...names.readWriteKeys(lock), names.tokenCounter(lock), ...rows]),

@@ -10,7 +10,6 @@ import {
 } from '../../../store/answers.js';
 import type { Attempt, Claim, Depth, LockInfo } from '../../../store/lock-store.js';
 import { StoreError } from '../../../store/store-error.js';
-import { MemoryRow } from './memory-row.js';
 
 const { now } = fakeable;
 
@@ -24,18 +23,16 @@ interface Holder {
 
 const POLL_HINT = 1000;
 
-/** One key of the memory store. It follows the rules of the Lua scripts, but a waiter here cannot die. */
+/** One key of the memory store. It follows the Lua scripts, but waiters cannot die and there is no process queue. */
 export class MemoryLock {
   private readonly holders = new Map<string, Holder>();
   private readonly fairQueue = new Set<string>();
   private readonly writers = new Set<string>();
   private readonly readers = new Set<string>();
   private readonly invited = new Set<string>();
-  private readonly rows = new Map<LockMode, MemoryRow>();
 
   get idle(): boolean {
     return (
-      [...this.rows.values()].every((row) => row.empty) &&
       this.live().size + this.fairQueue.size + this.writers.size + this.readers.size + this.invited.size === 0
     );
   }
@@ -52,14 +49,9 @@ export class MemoryLock {
   acquire(attempt: Attempt): AcquireAnswer {
     const { claim, lease, waits } = attempt;
     const { owner, mode, permits, share } = claim;
-    const weight = weightOf(claim);
-    const row = attempt.turn && this.rowOf(mode);
-    const admitted =
-      this.holds(owner) ||
-      (row ? row.takeTurn(attempt.turn!, this.room(attempt), claim) : this.room(attempt) >= weight);
-    if (!admitted) {
+    if (!this.holds(owner) && this.room(attempt) < weightOf(claim)) {
       if (waits) this.queueOf(mode)?.add(owner);
-      let soonest = Math.min(POLL_HINT, row?.invitationLeft ?? Infinity);
+      let soonest = POLL_HINT;
       for (const { expiresAt } of this.holders.values()) soonest = Math.min(soonest, expiresAt - now());
       return { type: 'busy', retryIn: Math.max(Math.ceil(soonest), 1) };
     }
@@ -105,10 +97,6 @@ export class MemoryLock {
     const holder = this.holders.get(owner);
     if (holder) holder.expiresAt = Math.max(holder.expiresAt, now() + lease);
     return holder !== undefined;
-  }
-
-  rowOf(mode: LockMode): MemoryRow {
-    return this.rows.get(mode) ?? this.rows.set(mode, new MemoryRow()).get(mode)!;
   }
 
   /** The fair waiter whose turn has come. */
