@@ -1,17 +1,17 @@
 -- Takes permits of a semaphore, all or none.
 --
--- Keys:   lock, row of waiting processes (only with a turn)
+-- Keys:   lock, process queue (only with a turn)
 -- Args:   owner, lease, permits, 1 to look at every permit of a large semaphore that is full, turn or nothing,
 --         share or nothing
 -- Reply:  the number of permits still to be had when granted; else minus the time after which to try again;
---         as a pair with the number of other processes in the row if there are any
+--         as a pair with the number of other processes in the queue if there are any
 --- @include "includes/batch"
 --- @include "includes/busy"
 --- @include "includes/overfilled"
 --- @include "includes/permits"
 --- @include "includes/prolong"
 --- @include "includes/sample"
---- @include "includes/turns"
+--- @include "includes/process-queue"
 
 local FEW = 16
 -- In `permits` once the holders' numbers differ. No caller has it, so a release that knows only strict ones stays out.

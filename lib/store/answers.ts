@@ -41,7 +41,7 @@ export interface Failed {
 
 export type AcquireAnswer = Granted | Busy | Failed;
 export type ListAnswer = ListGranted | Failed;
-/** `due`: the owners who should ask, as their turn has come or their place is gone. */
+/** `due`: the owners who should ask, as they are first in the fair queue or were dropped from it. */
 export type PlacesAnswer = { readonly type: 'kept'; readonly due: readonly string[] } | Failed;
 /** `busy`: the lock is released, but has no room for the next owner. */
 export type HandOverAnswer = Granted | Busy | NotHeld | Failed;

@@ -13,7 +13,7 @@ const HOLDER = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}:\S+?)(?::write)?$/
 
 const literal = (text: string): string => text.replace(/[\\*?[\]]/g, '\\$&');
 
-/** Reads and evicts locks, whoever holds them. */
+/** Reads and frees locks, whoever holds them. */
 export class Inspector implements LockDirectory {
   constructor(private readonly batcher: Batcher) {}
 

@@ -21,14 +21,14 @@ export interface Claim {
   readonly mode: LockMode;
   /** 0 unless the mode counts its holders. */
   readonly permits: number;
-  /** Only a grant needs it. From then on the store knows it. */
+  /** The weight and strictness of a permit. Only an acquire needs it, as the store keeps it. */
   readonly share?: Share;
 }
 
-/** A process that lets those go first that have waited longer. */
+/** A process's entry in a lock's process queue, which serves waiting processes in the order of their arrival. */
 export interface Turn {
   readonly process: string;
-  /** How long the others are to wait for it when its turn has come. With 0, it does not join their row. */
+  /** How long the others wait for this process once it is first. With 0, it does not join the queue. */
   readonly patience: number;
 }
 
@@ -36,7 +36,7 @@ export interface Attempt {
   readonly claim: Claim;
   readonly lease: number;
   readonly fencing: boolean;
-  /** The caller will ask again, so it takes a place in the store's queue if the mode has one. */
+  /** The caller will ask again, so it joins the mode's queue of waiters, if there is one. */
   readonly waits: boolean;
   /** A reader that waited behind one that has just been let in. It passes waiting writers too. */
   readonly follows: boolean;
@@ -51,7 +51,7 @@ export interface Depth {
   readonly reads: number;
 }
 
-/** A store keeps calls from holding up renewals. */
+/** With `replicas`, renewals have a connection of their own, so that calls cannot hold them up. */
 export type Purpose = 'renewal' | 'call';
 
 /** A held lock, as the store has it. */
@@ -84,7 +84,7 @@ export interface Watch {
   close(): void;
 }
 
-/** Whoever holds locks through a store. */
+/** The watchdog or its thread, which the store tells of a possible failover. */
 export interface Holder {
   /** While it is true, the store looks out for a new master. */
   readonly holding: boolean;
@@ -99,7 +99,7 @@ export interface ListOptions {
   readonly signal?: AbortSignal;
 }
 
-/** For operators. */
+/** Reads and frees locks, whoever holds them. */
 export interface LockDirectory {
   inspect(key: string): Promise<LockInfo | null>;
   list(prefix: string, options?: ListOptions): AsyncIterable<LockInfo>;
@@ -109,7 +109,7 @@ export interface LockDirectory {
   evictHolder(seen: LockInfo, owner: string): Promise<boolean>;
 }
 
-/** For those who would rather not wait for a store that is out of reach. */
+/** Known outages, for calls with `outageWaitTime` or `onUnavailable`. */
 export interface Reach {
   /** A cheap first look: unless it is true, no key is in an outage. */
   readonly troubled: boolean;
@@ -132,9 +132,9 @@ export interface LockStore {
   together(key: string, other: string): boolean;
   /** Takes keys in order, in one step, until one is busy. It may stop earlier. */
   acquireAll(attempts: Attempt[], reply: Reply<ListAnswer>): void;
-  /** Shows that these owners still wait in the key's queue. */
+  /** Keeps these owners in the key's fair queue, which drops waiters that stay silent. */
   keepPlaces(key: string, owners: string[], reply: Reply<PlacesAnswer>): void;
-  /** If this fails, the others wait for the process once, for its patience. */
+  /** Takes a process out of the key's process queue. If this fails, the others wait out its `patience` once. */
   leaveRow(claim: Claim, process: string): void;
   /** Releases a lock to the next owner, who asks for the same share. */
   handOver(from: Claim, to: Attempt, reply: Reply<HandOverAnswer>): void;
@@ -145,7 +145,7 @@ export interface LockStore {
   /** Draws a token for a hold that has none. */
   fence(claim: Claim, reply: Reply<FenceAnswer>): void;
 
-  /** Ends the claim's hold, after `keep` ms, or its place in a queue. */
+  /** Ends the claim's hold, after `keep` ms, or takes it out of the queue of waiters. */
   release(claim: Claim, keep: number, reply: Reply<ReleaseAnswer>): void;
 
   // Neither step of a ticket is a release, so neither is sent again after a failover.

@@ -205,7 +205,7 @@ export class RedisStore implements LockStore {
   }
 
   leaveRow({ key, mode }: Claim, process: string): void {
-    const [script, lock] = [SCRIPTS['leave-row'], this.prefix + key];
+    const [script, lock] = [SCRIPTS['leave-process-queue'], this.prefix + key];
     const build = ({ names }: Layout, bare: boolean): Operation => ({
       script,
       keys: bare ? [lock] : [lock, names.processQueue(lock, mode)],
