@@ -16,7 +16,7 @@ import { describeSeveralKeys } from './several-keys.js';
 import { describeTickets, describeTicketsAcrossModes } from './tickets.js';
 
 /** What every store promises, in every mode. */
-export function describeContract(start: StartPair, { hasScan = true } = {}) {
+export function describeContract(start: StartPair, { hasScan = true, hasProcessQueue = true } = {}) {
   describe.each(MODES)('in mode $mode', (modes) => {
     describeExclusion(start, modes);
     describeReentry(start, modes);
@@ -32,7 +32,7 @@ export function describeContract(start: StartPair, { hasScan = true } = {}) {
   describe('a fair lock', () => describeFairLock(start));
   describe('a read/write lock', () => describeReadWriteLock(start));
   describe('a semaphore', () => describeSemaphore(start));
-  describe('weights, and permits that differ', () => describeWeights(start));
+  describe('weights, and permits that differ', () => describeWeights(start, hasProcessQueue));
   describe('mixed modes', () => describeMixedModes(start));
   describe('a scope', () => describeScopesAcrossModes(start));
   describe('a ticket', () => describeTicketsAcrossModes(start));

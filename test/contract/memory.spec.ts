@@ -1,4 +1,4 @@
 import { inMemory } from './backends.js';
 import { describeContract } from './contract.js';
 
-describeContract(inMemory());
+describeContract(inMemory(), { hasProcessQueue: false });

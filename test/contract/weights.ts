@@ -11,7 +11,9 @@ async function expectMisuse(call: Promise<unknown>, text: string) {
   expect(error.message).toContain(text);
 }
 
-export function describeWeights(start: StartPair) {
+export function describeWeights(start: StartPair, hasProcessQueue: boolean) {
+  const itWithProcessQueue = hasProcessQueue ? it : it.skip;
+
   it('takes all of a weight or none, shows one holder, and returns all', async () => {
     const [a, b] = await start();
     const key = uniqueKey();
@@ -74,10 +76,12 @@ export function describeWeights(start: StartPair) {
     expect(await pair[0].inspect(key)).toBeNull();
   });
 
-  it.each([
-    ['its own', 0],
-    ['another', 1],
-  ])('lets a heavy waiter in while light ones of %s process keep coming', async (_, replica) => {
+  it.each(
+    [
+      ['its own', 0],
+      ['another', 1],
+    ].slice(0, hasProcessQueue ? 2 : 1) as [string, number][],
+  )('lets a heavy waiter in while light ones of %s process keep coming', async (_, replica) => {
     const pair = await start();
     const key = uniqueKey();
     let [turns, going] = [0, true];
@@ -92,20 +96,23 @@ export function describeWeights(start: StartPair) {
     await Promise.all(loops);
   });
 
-  it('keeps room for a heavy waiter from those who wait, but not from one attempt', async () => {
-    const [a, b] = await start();
-    const [key, cancel] = [uniqueKey(), new AbortController()];
-    await a.acquire(key, weighing(1));
-    const heavy = failure(b.acquire(key, { ...weighing(5), signal: cancel.signal }));
-    // Behind the waiter on its connection, so the waiter has its place once this answers.
-    await b.inspect(key);
-    let entered = false;
-    const light = a.withLock(key, () => (entered = true), weighing(1));
-    for (const locks of [a, b]) await locks.withLock(key, () => {}, { ...weighing(4), waitTime: 0 });
-    expect(entered).toBe(false);
-    cancel.abort();
-    await Promise.all([heavy, light]);
-  });
+  itWithProcessQueue(
+    'keeps room for a heavy waiter from those who wait, but not from one attempt',
+    async () => {
+      const [a, b] = await start();
+      const [key, cancel] = [uniqueKey(), new AbortController()];
+      await a.acquire(key, weighing(1));
+      const heavy = failure(b.acquire(key, { ...weighing(5), signal: cancel.signal }));
+      // Behind the waiter on its connection, so the waiter has its place once this answers.
+      await b.inspect(key);
+      let entered = false;
+      const light = a.withLock(key, () => (entered = true), weighing(1));
+      for (const locks of [a, b]) await locks.withLock(key, () => {}, { ...weighing(4), waitTime: 0 });
+      expect(entered).toBe(false);
+      cancel.abort();
+      await Promise.all([heavy, light]);
+    },
+  );
 
   it('lets each caller that is not strict go by its own permits', async () => {
     const [a, b] = await start();
@@ -131,7 +138,7 @@ export function describeWeights(start: StartPair) {
     await waiting;
   });
 
-  it('keeps room for a strict heavy waiter in a pool that was resized', async () => {
+  itWithProcessQueue('keeps room for a strict heavy waiter in a pool that was resized', async () => {
     const [a, b] = await start();
     const [key, cancel] = [uniqueKey(), new AbortController()];
     const before = await a.acquire(key, loose(4));
