@@ -63,9 +63,10 @@ export class Outages implements Reach {
 
   succeeded(step: Step, through: Connection, slot = 0): void {
     const { connection, logged } = this;
-    if (connection.health.anyTimedOut) {
+    if (connection.health.anyDown) {
       connection.health.setTimedOut(connection.addressOf(slot), undefined);
-      connection.health.keepTimeoutsOf(connection.addresses());
+      // A replaced master is announced as a connect. Not for each answer, as this reads all 16,384 slots.
+      if (step === CONNECTED) connection.health.keepTimeoutsOf(connection.addresses());
     }
     if (!logged || step < logged.step) return;
     // In a Cluster, an answer from another node says nothing about the one that failed.

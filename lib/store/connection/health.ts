@@ -36,10 +36,6 @@ export class Health {
     return this.down.size > 0;
   }
 
-  get anyTimedOut(): boolean {
-    return this.anyDown && [...this.down.values()].some(({ timedOut }) => timedOut);
-  }
-
   listen(listener: HealthListener): void {
     this.listeners.push(listener);
   }
