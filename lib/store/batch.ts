@@ -1,6 +1,6 @@
 import { real } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
-import { type Scheduler, type Timed, Timer } from '../common/timer.js';
+import { type Timed, Timer } from '../common/timer.js';
 import type { Failed } from './answers.js';
 import type { Reply } from './lock-store.js';
 import { Pause, StoreError } from './store-error.js';
