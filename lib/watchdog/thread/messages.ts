@@ -1,5 +1,4 @@
 import type { SharedClock } from '../../common/elapsed-time.js';
-import type { RenewalPermits } from '../../failover/renewal-permits.js';
 import type { Secrets } from '../../store/connection/login.js';
 import type { RedisStoreSettings } from '../../store/redis-store.js';
 import type { Fault } from '../../store/store-error.js';
@@ -14,8 +13,8 @@ export interface Setup {
   readonly turnedAt: BigInt64Array;
   readonly pace: number;
   readonly pages: readonly SharedArrayBuffer[];
-  /** Only under `safeFailover`. */
-  readonly permits: RenewalPermits | undefined;
+  /** The `RenewalPermits` of lib/failover, which are only passed on here. Unset with `safeFailover: false`. */
+  readonly permits: unknown;
 }
 
 export type ToWorker =
@@ -23,7 +22,7 @@ export type ToWorker =
   | { readonly type: 'pace'; readonly pace: number }
   /** This hold has too little time left to wait until a block is noticed. */
   | { readonly type: 'urgent'; readonly slot: number }
-  | { readonly type: 'permits'; readonly permits: RenewalPermits }
+  | { readonly type: 'permits'; readonly permits: unknown }
   | { readonly type: 'secrets'; readonly secrets: Secrets };
 
 export type FromWorker =

@@ -7,13 +7,12 @@ import { outsideCalls } from '../../common/user-callbacks.js';
 import type { Log } from '../../common/logger.js';
 import { concealFields } from '../../common/printed.js';
 import type { Scheduler } from '../../common/timer.js';
-import type { RenewalPermits } from '../../failover/renewal-permits.js';
 import type { Claim } from '../../store/lock-store.js';
 import { after } from '../../store/connection/delay.js';
 import type { RedisStore, RedisStoreSettings } from '../../store/redis-store.js';
 import { StoreError } from '../../store/store-error.js';
 import type { ThreadLease, Renewal } from '../thread-lease.js';
-import { type Courier, SharedLeases } from './shared-leases.js';
+import { SharedLeases } from './shared-leases.js';
 import { folder } from './location.js';
 import type { FromWorker, Setup, ToWorker } from './messages.js';
 import { toPlain } from './plain-client.js';
@@ -26,13 +25,13 @@ const CHECK_INTERVAL = 100;
 const BUNDLE_HINT = 'A bundle has to leave nestjs-distributed-lock out, as an external package';
 
 /** Runs the worker that renews locks while the event loop is blocked. */
-export class RenewalThread implements BackgroundRenewer, Courier, Startup {
+export class RenewalThread implements BackgroundRenewer, Startup {
   readonly listeners = new Set<() => void>();
   fault: StoreError | undefined;
-  private readonly leases = new SharedLeases(this);
+  private readonly leases: SharedLeases = new SharedLeases(this);
   private worker: Worker | undefined;
   private state: 'stopped' | 'starting' | 'connecting' | 'ready' | 'closed' = 'stopped';
-  private permits: RenewalPermits | undefined;
+  private permits: unknown;
   private nextStart = -Infinity;
 
   constructor(
@@ -59,7 +58,7 @@ export class RenewalThread implements BackgroundRenewer, Courier, Startup {
     return this.leases.add(claim);
   }
 
-  authorize(permits: RenewalPermits): void {
+  authorize(permits: unknown): void {
     this.permits = permits;
     this.post({ type: 'permits', permits });
   }

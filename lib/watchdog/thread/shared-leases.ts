@@ -1,15 +1,9 @@
 import { real } from '../../common/clock.js';
 import type { Claim } from '../../store/lock-store.js';
 import type { RenewalResult, RenewalTerms, ThreadLease } from '../thread-lease.js';
-import type { ToWorker } from './messages.js';
 import { Heartbeat } from './heartbeat.js';
+import type { RenewalThread } from './renewal-thread.js';
 import { addSlots, type Slot, SLOTS_PER_PAGE, slotSizeFor } from './slot.js';
-
-export interface Courier {
-  post(message: ToWorker): void;
-  /** There are holds to keep, so a worker should be running. */
-  ensureStarted(): void;
-}
 
 /** The main thread's side of the shared memory, which outlasts any one worker. A short hold costs no message. */
 export class SharedLeases {
@@ -21,7 +15,7 @@ export class SharedLeases {
   private readonly abandoned = new Map<number, SharedLease>();
   private open = 0;
 
-  constructor(private readonly courier: Courier) {}
+  constructor(private readonly thread: RenewalThread) {}
 
   get inUse(): boolean {
     return this.open > 0;
@@ -39,7 +33,7 @@ export class SharedLeases {
   }
 
   hurry(slot: Slot): void {
-    this.courier.post({ type: 'urgent', slot: slot.id });
+    this.thread.post({ type: 'urgent', slot: slot.id });
   }
 
   remove(lease: SharedLease, slot: Slot): void {
@@ -60,11 +54,11 @@ export class SharedLeases {
   }
 
   onBeat(): void {
-    this.courier.ensureStarted();
+    this.thread.ensureStarted();
   }
 
   onPace(pace: number): void {
-    this.courier.post({ type: 'pace', pace });
+    this.thread.post({ type: 'pace', pace });
   }
 
   /** Adds a page if no slot of this size is free. */
@@ -73,7 +67,7 @@ export class SharedLeases {
     if (free.length > 0) return free;
     const page = new SharedArrayBuffer(size * SLOTS_PER_PAGE);
     this.pages.push(page);
-    this.courier.post({ type: 'page', page });
+    this.thread.post({ type: 'page', page });
     free.push(...addSlots(this.slots, page));
     this.freeBySize.set(size, free);
     return free;
