@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { concealFields, printAs } from './common/printed.js';
-import { timerFor } from './common/timer.js';
 import type { UserCallbacks } from './common/user-callbacks.js';
 import { acquire } from './lock/acquire.js';
 import { bypass } from './lock/bypass.js';
@@ -22,11 +21,11 @@ import { Reporter } from './reports/reporter.js';
 import type { Settings } from './settings.js';
 import type { LockStore } from './store/lock-store.js';
 import type { BackgroundRenewer } from './watchdog/background-renewer.js';
-import { Holds } from './watchdog/holds.js';
-import { Releaser } from './watchdog/releaser.js';
+import type { Holds } from './watchdog/holds.js';
+import type { Releaser } from './watchdog/releaser.js';
 import type { TimingWheel } from './watchdog/timing-wheel.js';
+import { Watchdog } from './watchdog/watchdog.js';
 
-const SHUTDOWN_POLL = 5;
 // What work gets after `shutdownTimeout` has aborted its signal, but never more than that timeout.
 const TIME_TO_STOP = 1000;
 
@@ -39,6 +38,7 @@ export class Engine {
   readonly observer: Observers;
   readonly calls: Calls;
   readonly context: LockContext;
+  readonly watchdog: Watchdog;
   readonly holds: Holds;
   readonly releaser: Releaser;
   readonly reporter: Reporter;
@@ -46,7 +46,6 @@ export class Engine {
   private ownersDrawn = 0;
   /** How much of `shutdownTimeout` holders have had. */
   private waited = 0;
-  private workOutlasted = false;
   private waiting: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
 
@@ -61,11 +60,12 @@ export class Engine {
     this.losses = new LossLog(callbacks, wheel);
     this.observer = new Observers(callbacks, [this.losses, this.events]);
     this.calls = new Calls(callbacks);
-    this.releaser = new Releaser(store, wheel);
-    store.holder = this.holds = new Holds(store, wheel, settings, backgroundRenewer, this.releaser, {
+    this.watchdog = new Watchdog(store, wheel, settings, backgroundRenewer, {
       onLost: (hold) => this.observer.on({ type: 'lost', hold }),
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
+    this.holds = this.watchdog.holds;
+    this.releaser = this.watchdog.releaser;
     const { clientId, holds, calls, releaser, observer } = this;
     const queues = (holds.successors = new WaitQueues(store, wheel, holds, settings.keyPrefix === ''));
     const deadlocks = new DeadlockWatch(clientId);
@@ -95,11 +95,11 @@ export class Engine {
       newOwner: () => this.newOwner(),
       onCall: (call) => this.reporter.wake(call),
     };
-    for (const hub of [this, this.context, holds, wheel]) concealFields(hub);
+    for (const hub of [this, this.context]) concealFields(hub);
   }
 
   get idle(): boolean {
-    return this.holds.keyCount + this.calls.size === 0 && this.releaser.idle;
+    return this.calls.size === 0 && this.watchdog.idle;
   }
 
   newOwner(): string {
@@ -148,8 +148,7 @@ export class Engine {
     await this.waitForHolders();
     if (this.closing) return;
     failAll(this.calls.all(), shuttingDown);
-    this.workOutlasted ||= this.holds.keyCount > 0;
-    for (const hold of this.holds.all()) if (hold.leased) hold.lose('shutdown');
+    this.watchdog.abandon();
     this.calls.phase = 'draining';
     this.releaser.retryUntilClosed();
   }
@@ -164,7 +163,8 @@ export class Engine {
   }
 
   private async pollHolders(): Promise<void> {
-    const { calls, wheel } = this;
+    const { calls, watchdog, wheel } = this;
+    const { shutdownTimeout } = this.settings;
     this.drain();
     calls.phase = 'closing';
     this.releaser.stopRetrying();
@@ -174,51 +174,26 @@ export class Engine {
     );
 
     const startedAt = wheel.now();
-    await this.pollUntil(() => this.idle, startedAt + this.settings.shutdownTimeout - this.waited);
+    await watchdog.until(() => this.idle, startedAt + shutdownTimeout - this.waited);
     this.waited += wheel.now() - startedAt;
-    await this.abortHolders();
-  }
-
-  /** Work that stops on its signal still gets to release its locks. */
-  private async abortHolders(): Promise<void> {
-    const { calls, holds, wheel } = this;
-    const time = Math.min(TIME_TO_STOP, this.settings.shutdownTimeout);
-    const working = holds.all().filter((hold) => hold.alive);
-    if (time === 0 || working.length === 0) return;
+    if (shutdownTimeout === 0 || !watchdog.working) return;
     failAll(calls.all(), shuttingDown);
-    holds.abort(working);
-    await this.pollUntil(() => holds.keyCount === 0, wheel.now() + time);
-  }
-
-  private pollUntil(condition: () => boolean, deadline: number): Promise<void> {
-    const { wheel } = this;
-    return new Promise((resolve) => {
-      const check = (): void =>
-        condition() || wheel.now() >= deadline
-          ? resolve()
-          : wheel.schedule(timer, wheel.now() + SHUTDOWN_POLL);
-      const timer = timerFor(check);
-      check();
-    });
+    await watchdog.abort(Math.min(TIME_TO_STOP, shutdownTimeout));
   }
 
   private async windDown(): Promise<void> {
-    const { calls, holds, wheel } = this;
+    const { calls, watchdog } = this;
     await this.waitForHolders();
     calls.phase = 'closed';
     failAll(calls.all(), shuttingDown);
     this.reporter.close();
-    // A lock that stays behind may still be relied on, so a failover has to wait it out.
-    if (holds.membership && !holds.holding && !this.workOutlasted && !holds.leftBehind)
-      await holds.membership.leave();
-    holds.membership?.close();
+    await watchdog.leaveRosters();
     // Closed first: a lock whose work may still run is left to expire, and never freed under that work.
     this.store.close();
-    for (const hold of this.holds.all()) if (hold.leased) hold.lose('shutdown');
+    watchdog.abandon();
     this.events.complete();
-    wheel.stop();
     this.losses.flush();
-    await this.backgroundRenewer.close();
+    await watchdog.stop();
   }
 }
 

@@ -6,7 +6,7 @@ import type { ThreadLease } from './thread-lease.js';
 export interface BackgroundRenewer {
   /** Undefined once it is ready. */
   readonly startup: Startup | undefined;
-  cover(claim: Claim): ThreadLease;
+  addLease(claim: Claim): ThreadLease;
   close(): Promise<void> | void;
 }
 

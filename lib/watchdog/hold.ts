@@ -216,7 +216,7 @@ export class Hold extends Lease {
     else this.reads += by;
     if (terms.leaseTime === undefined) this.countRenewer(terms, by);
     if (!this.threadLease && !this.ended && this.maxBlockTime > 0)
-      this.threadLease = this.holds.backgroundRenewer.cover(this.claim);
+      this.threadLease = this.holds.backgroundRenewer.addLease(this.claim);
     this.updateThreadLease();
     this.schedule();
   }

@@ -36,7 +36,7 @@ export interface Membership {
   close(): void;
 }
 
-interface HoldListener {
+export interface HoldListener {
   onLost(hold: Hold): void;
   onRenewalFailed(hold: Hold, error: StoreError): void;
 }

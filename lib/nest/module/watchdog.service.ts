@@ -27,12 +27,12 @@ export class WatchdogService
 
   /** Whether the wheel's timer is set. It stops by itself while no lock is held or awaited. */
   get running(): boolean {
-    return this.locks.engine.wheel.running;
+    return this.locks.engine.watchdog.wheel.running;
   }
 
   /** How many keys this process holds. */
   get heldKeys(): number {
-    return this.locks.engine.holds.keyCount;
+    return this.locks.engine.watchdog.holds.keyCount;
   }
 
   // An earlier lock connects by itself. Otherwise a boot that fails leaves no socket to keep the process alive.

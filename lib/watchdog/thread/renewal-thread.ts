@@ -54,7 +54,7 @@ export class RenewalThread implements BackgroundRenewer, Startup {
     return this.state === 'ready' || this.state === 'closed' ? undefined : this;
   }
 
-  cover(claim: Claim): ThreadLease {
+  addLease(claim: Claim): ThreadLease {
     return this.leases.add(claim);
   }
 

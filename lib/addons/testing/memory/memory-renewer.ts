@@ -22,7 +22,7 @@ export class MemoryRenewer implements BackgroundRenewer {
     store.beforeChange = (key) => this.byKey.get(key)?.forEach((lease) => lease.catchUp());
   }
 
-  cover(claim: Claim): ThreadLease {
+  addLease(claim: Claim): ThreadLease {
     const leases = this.byKey.get(claim.key) ?? new Set();
     const lease: MemoryLease = new MemoryLease(this.store, claim, () => {
       if (leases.delete(lease) && leases.size === 0) this.byKey.delete(claim.key);
