@@ -22,8 +22,8 @@ import type { Request } from './observer.js';
 import { findWayIn, reenter, waitForCaller } from './reentry.js';
 import { shownKey } from './spellings.js';
 
-// These are generators, not async functions: each `yield` sleeps until `call.wake()`, and goes on inside that very
-// call. So a grant becomes a hold inside Redis's reply, before anything else can run, and no promise is needed.
+// These are generators, not async functions: each `yield` sleeps until `call.wake()`, and goes on synchronously
+// inside that. So a grant becomes a hold inside Redis's reply, before anything else can run, and no promise is needed.
 
 export interface Granted {
   readonly type: 'granted';
@@ -31,10 +31,10 @@ export interface Granted {
   readonly lease: number;
 }
 
-/** `ended`: trying again cannot help, and `error` is thrown. */
+/** `ended`: trying again cannot help, and `error` is thrown. An `inconclusive` "busy" needs another attempt. */
 export type Answer =
   | Granted
-  | (Busy & { readonly stale?: boolean })
+  | (Busy & { readonly inconclusive?: boolean })
   | Failed
   | { readonly type: 'ended'; readonly error: unknown };
 
@@ -80,8 +80,8 @@ function* takeAllKeys(
       if (call.frame && !ticket) yield* waitForCaller(call);
       if (call.survivesBlocks && context.backgroundRenewer.startup) yield* waitForThread(call);
 
-      let steps = 0;
-      for (let alone = call.oneByOne; entries.length < keys.length; steps++) {
+      let parts = 0;
+      for (let busyKey: string | undefined; entries.length < keys.length; parts++) {
         const key = keys[entries.length]!;
         call.throwIfCancelled();
         const way = !ticket && findWayIn(call, key);
@@ -90,16 +90,16 @@ function* takeAllKeys(
           continue;
         }
         call.throwIfShutOut(key);
-        const attempt: Attempt =
-          ticket?.(call) ?? (alone ? undefined : ListAttempt.from(call)) ?? new KeyAttempt(call, key);
-        const taken = yield* takeKeys(call, attempt);
+        // A list stops at its first busy key, which is then waited for alone.
+        const list = ticket || call.oneByOne || key === busyKey ? undefined : ListAttempt.from(call);
+        const taken = yield* takeKeys(call, ticket?.(call) ?? list ?? new KeyAttempt(call, key));
         for (const hold of taken) entries.push(new HoldEntry(hold, call.request.options));
         // Last, as losing a hold runs users' listeners.
         for (const hold of taken) holds.displaceBy(hold);
-        // A list stops at its first busy key, which is then waited for alone.
-        alone = call.oneByOne || (attempt instanceof ListAttempt && attempt.throwIfRefused());
+        busyKey = list?.busyKey;
+        if (busyKey && list?.wasLast) throw new KeyBusy(busyKey);
       }
-      if (steps > 1) yield* confirmAll(call, round);
+      if (parts > 1) yield* confirmAll(call, round);
       if (!call.overtaken) return resolve(toLock(call));
     } catch (error) {
       if (error !== START_OVER) return fail(call, error, resolve, reject);
@@ -118,46 +118,52 @@ function* takeKeys(call: Call, attempt: Attempt): Steps<Hold[]> {
   let answer: Answer | undefined;
   let onAnswer = (): void => call.wake();
 
-  let tryAt = waiter ? call.deadline : 0;
-  let giveUpAt = Infinity;
-  let failure: StoreError | undefined;
+  /** When to try even if the queue has not said so. Undefined is now. */
+  let tryAt = waiter ? call.deadline : undefined;
+  /** When to stop waiting for the answer, if that is before `storeTimeout`. */
+  let giveUpAt: number | undefined;
   call.wait = attempt;
   try {
     waiter?.join();
     for (;;) {
-      // Wait. At the deadline there is a last attempt, so that "busy" is fresh and never hides an outage.
-      while (!waiter?.invited && wheel.now() < tryAt) yield call.wakeAt(tryAt);
-      const known = waiter ? waiter.queue.failure : failure;
-      if (known && !known.isShortPause && tryAt > 0 && !waiter?.invited && call.expired)
-        throw known.toLockError(attempt.key);
+      // 1. Wait. At the deadline there is a last attempt, so that "busy" is fresh, unless Redis is known to be down.
+      while (tryAt !== undefined && !waiter?.invited) {
+        const outage = waiter?.queue.failure;
+        if (wheel.now() < tryAt) yield call.wakeAt(tryAt);
+        else if (outage && !outage.isShortPause) throw outage.toLockError(attempt.key);
+        else break;
+      }
 
-      // Attempt.
+      // 2. Attempt.
       const sentAt = wheel.now();
-      [sent, answer] = [true, undefined];
+      sent = true;
+      answer = tryAt = undefined;
       attempt.send(sentAt, (given) => ((answer = given), onAnswer()));
-      while (!answer && (giveUpAt === Infinity || wheel.now() < giveUpAt)) yield call.wakeAt(giveUpAt);
-      const checked = answer as Answer | undefined;
+      while (!answer) {
+        if (giveUpAt !== undefined && wheel.now() >= giveUpAt) throw new KeyBusy(attempt.key);
+        yield giveUpAt === undefined ? undefined : call.wakeAt(giveUpAt);
+      }
+      const received = answer as Answer;
 
-      // Check.
-      if (!checked) throw new KeyBusy(attempt.key);
-      if (checked.type === 'ended') throw checked.error;
-      if (checked.type === 'busy') {
-        if (sentAt >= call.deadline && !checked.stale) throw new KeyBusy(attempt.key);
-        tryAt = call.expired ? 0 : call.deadline;
-        if (tryAt > 0) waiter?.queue.onBusy(waiter, checked.retryIn);
-        // This "busy" is from before the deadline, and may have lain unread through a block.
-        else giveUpAt = lastAnswerBy(call.deadline, settings.storeTimeout, wheel.now());
+      // 3. Check.
+      if (received.type === 'ended') throw received.error;
+      if (received.type === 'busy') {
+        if (sentAt >= call.deadline && !received.inconclusive) throw new KeyBusy(attempt.key);
+        if (call.expired) {
+          // It is from before the deadline, and may have lain unread while the event loop was blocked.
+          giveUpAt = lastAnswerBy(call.deadline, settings.storeTimeout, wheel.now());
+        } else {
+          tryAt = call.deadline;
+          waiter?.queue.onBusy(waiter, received.retryIn);
+        }
         continue;
       }
-      if (checked.type === 'granted' && call.shouldRetryStaleGrant(checked)) {
-        tryAt = 0;
-        continue;
-      }
-      failure = checked.type === 'failed' ? checked.error : tooLate(checked, wheel.now());
-      if (!failure) return (holds = attempt.accept(checked as Granted));
+      if (received.type === 'granted' && call.shouldRetryStaleGrant(received)) continue;
+      const failure = received.type === 'failed' ? received.error : tooLate(received, wheel.now());
+      if (!failure) return (holds = attempt.accept(received as Granted));
 
       call.throwIfFinal(failure, attempt.key);
-      giveUpAt = Infinity;
+      giveUpAt = undefined;
       // Past its deadline, a call still waits through a short pause of grants.
       const soon = wheel.now() + RETRY_DELAY;
       tryAt = call.expired ? soon : waiter ? call.deadline : Math.min(soon, call.deadline);

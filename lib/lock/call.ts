@@ -159,13 +159,13 @@ export class Call implements Linked<Call>, Timed {
   }
 
   /** Its steps will throw as soon as they run again. */
-  get interrupted(): boolean {
+  get mustUnwind(): boolean {
     return this.stopped !== undefined || this.overtaken;
   }
 
   /** Nothing must be sent for it any more. */
   get leaving(): boolean {
-    return this.interrupted || this.cancelled;
+    return this.mustUnwind || this.cancelled;
   }
 
   /** Work that holds a lock may need more to finish, even during shutdown. */
@@ -223,7 +223,8 @@ export class Call implements Linked<Call>, Timed {
     if (this.deadline <= latest) return;
     this.deadline = latest;
     this.hurried = true;
-    if (this.sleeping) this.wakeAt(latest);
+    // The steps then set their timer again, within the new deadline.
+    if (this.sleeping) this.wakeAt(0);
   }
 
   startOver(): void {
@@ -247,11 +248,12 @@ export class Call implements Linked<Call>, Timed {
   /** Lets the steps look again at what they are waiting for. */
   wake(): void {
     // Calls that are stopped together are resumed together. A homemade signal may abort without an event.
-    if (this.interrupted) return;
+    if (this.mustUnwind) return;
     if (this.cancelled) this.wakeAt(0);
-    else this.resume();
+    else this.proceed();
   }
 
+  /** Sets the call's one timer. At shutdown that is no later than the deadline. */
   wakeAt(time: number): void {
     const at = this.hurried ? Math.min(time, this.deadline) : time;
     if (at < Infinity) this.context.wheel.schedule((this.#timer ??= new Timer(this)), at);
@@ -264,30 +266,30 @@ export class Call implements Linked<Call>, Timed {
       outcome = { result };
       this.wake();
     });
-    while (!outcome) yield this.wakeAt(Infinity);
+    while (!outcome) yield;
     return outcome.result;
   }
 
   onTimer(): void {
     if (this.cancelled) this.stop(reasonOf(this.options.signal!) || new Error('The signal has aborted'));
     else if (this.hurried && this.expired) this.stop(shuttingDown(this.currentKey));
-    this.resume();
+    this.proceed();
   }
 
   get currentKey(): string {
     return this.wait?.key ?? this.keys[0];
   }
 
-  /** The steps throw `error` at their next `resume`. */
+  /** The steps throw `error` at their next `proceed`. */
   stop(error: unknown): void {
     this.stopped ??= { error };
   }
 
-  resume(): void {
+  proceed(): void {
     const steps = this.sleeping;
     if (!steps) return;
     this.sleeping = undefined;
-    this.run(steps, this.interrupted ? undefined : steps.next());
+    this.run(steps, this.mustUnwind ? undefined : steps.next());
   }
 
   endWait(): void {
@@ -306,8 +308,7 @@ export class Call implements Linked<Call>, Timed {
   private run(steps: Steps<void>, first: IteratorResult<void> | undefined): void {
     let step = first;
     // Also for an interruption that came while the steps ran.
-    while (!step?.done && this.interrupted)
-      step = steps.throw(this.stopped ? this.stopped.error : START_OVER);
+    while (!step?.done && this.mustUnwind) step = steps.throw(this.stopped ? this.stopped.error : START_OVER);
     if (!step?.done) this.sleeping = steps;
   }
 }

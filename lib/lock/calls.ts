@@ -51,7 +51,7 @@ export class Calls {
 /** Stops all before it resumes any. Otherwise the end of one would bring the next to the front of its queue, or hand it a lock. */
 export function failAll(calls: readonly Call[], errorFor: (key: string) => unknown): void {
   for (const call of calls) call.stop(errorFor(call.currentKey));
-  for (const call of calls) call.resume();
+  for (const call of calls) call.proceed();
 }
 
 /** A signal is only known by its shape. One that throws has aborted, and fails its own call alone. */

@@ -45,7 +45,7 @@ export class KeyAttempt implements Attempt, Linked<KeyAttempt> {
 
   /** It is waiting to be told to try. */
   get asleep(): boolean {
-    return !this.asking && !this.call.interrupted;
+    return !this.asking && !this.call.mustUnwind;
   }
 
   join(): void {
@@ -53,7 +53,7 @@ export class KeyAttempt implements Attempt, Linked<KeyAttempt> {
     this.queue.join(this, this.call.expired);
   }
 
-  try(follows = false, handOver?: HandOver): void {
+  invite(follows = false, handOver?: HandOver): void {
     this.invited = true;
     this.follows = follows;
     this.handOver ??= handOver;
@@ -91,7 +91,7 @@ export class KeyAttempt implements Attempt, Linked<KeyAttempt> {
       if (answer.type === 'granted') return reply({ type: 'granted', sentAt, lease: attempt.lease });
       if (answer.type === 'busy') holds.onSeenBusy(this.key, answer.retryIn);
       // A hand-over does not look at every holder, so its "busy" is not the last word.
-      reply(handOver && answer.type === 'busy' ? { ...answer, stale: true } : answer);
+      reply(handOver && answer.type === 'busy' ? { ...answer, inconclusive: true } : answer);
     };
 
     if (handOver) return this.sendHandOver(handOver, onAnswer);

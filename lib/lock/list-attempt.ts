@@ -75,10 +75,13 @@ export class ListAttempt implements Attempt {
       const busyKey = busy && claims[grants.length]!.key;
       if (busy) holds.onSeenBusy(busyKey!, busy.retryIn);
       this.mayBeStored = unsure ? claims.length : Math.max(this.mayBeStored, grants.length);
+      const late = wheel.now() >= deadlineOf(sentAt, lease);
       // Keeping keys beyond a busy one could deadlock with another list, and an owner takes no key twice.
-      const unusable = this.mayBeStored > grants.length || (busy && wheel.now() >= deadlineOf(sentAt, lease));
-      if (unusable) reply({ type: 'ended', error: busy && last ? new KeyBusy(busyKey!) : START_OVER });
-      else reply({ type: 'granted', sentAt, lease });
+      const beyond = this.mayBeStored > grants.length;
+      if (busy && last && (beyond || late)) reply({ type: 'ended', error: new KeyBusy(busyKey!) });
+      else if (beyond) reply({ type: 'ended', error: START_OVER });
+      // With no key granted, there is no lease that could have run out.
+      else reply({ type: 'granted', sentAt, lease: grants.length > 0 ? lease : Infinity });
     });
   }
 
@@ -89,11 +92,14 @@ export class ListAttempt implements Attempt {
     );
   }
 
-  /** After a grant: whether it stopped at a busy key. Throws if that was the call's last attempt. */
-  throwIfRefused(): boolean {
-    const { busy, grants } = this.granted;
-    if (busy && this.sent[0]!.thorough) throw new KeyBusy(this.claims[grants.length]!.key);
-    return busy !== undefined;
+  /** After a grant: the key at which it has stopped, if one was busy. */
+  get busyKey(): string | undefined {
+    return this.granted.busy && this.claims[this.granted.grants.length]!.key;
+  }
+
+  /** It was sent after the call's deadline. */
+  get wasLast(): boolean {
+    return this.sent[0]!.thorough === true;
   }
 
   giveBack(): void {

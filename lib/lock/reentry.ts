@@ -66,13 +66,15 @@ export function* reenter(call: Call, { entry: through, keptBy }: WayIn): Steps<H
     const age = keptBy ? wheel.now() - hold.grantedAt : 0;
     entry = new HoldEntry(hold, age ? { ...options, maxHoldTime: options.maxHoldTime + age } : options, turn);
     setQueued(false);
+    // Later, as it may fail at once on what `holdAtLeast` has left and pass the turn on, as may thousands after it.
+    if (keptBy === 'transaction') queueMicrotask(() => call.wake());
     // A loss wakes each queued call by itself.
-    if (!hold.loss) call.wake();
+    else if (!hold.loss) call.wake();
   };
   const nested: Nested = { begin, previous: undefined, next: undefined };
   const onLoss = (): void => {
     call.stop(hold.lostError());
-    call.resume();
+    call.proceed();
   };
 
   call.wait = wait;
@@ -147,7 +149,7 @@ function* waitForEnd(call: Call, branch: Branch, around: readonly HoldEntry[]): 
     const onEnded: Deferred = (turn) => {
       // Otherwise the call competes as a new owner: none of its work has relied on this hold.
       const usable = !hold.loss && !hold.exit && hold.terms.maxHoldTime === Infinity;
-      const keeps = usable && !call.interrupted && !conflictOf(hold, options);
+      const keeps = usable && !call.mustUnwind && !conflictOf(hold, options);
       if (keeps) kept.push(new HoldEntry(hold, { ...options, maxHoldTime: Infinity }, turn));
       open.delete(entry);
       // Later, when the caller has closed its other keys too.

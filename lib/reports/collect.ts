@@ -19,7 +19,7 @@ export function collectWaits(calls: Calls, now: number): { old: Call[]; groups: 
     const { wait, options, startedAt } = call;
     const young = now - startedAt < LEAST_AGE;
     if ((young && groups.size === 0) || !budget.step()) break;
-    if (!wait?.queued || call.interrupted) continue;
+    if (!wait?.queued || call.mustUnwind) continue;
     const [{ key }, { mode }, name] = [wait, options, shortName(options.name)];
     const ofKey = groups.get(key) ?? [];
     const group = ofKey.find((each) => each.mode === mode && each.name === name);

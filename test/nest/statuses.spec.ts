@@ -238,8 +238,8 @@ describe('in a context that another package creates', () => {
 
   test('a GraphQL client gets the status and not the key', async () => {
     const error = await busyErrorIn('graphql');
-    expect(error).toBeInstanceOf(HttpException);
-    expect(error.getStatus()).toBe(409);
+    expect(error.cause).toBeInstanceOf(LockBusyError);
+    expect(error.extensions).toMatchObject({ code: 'LOCK_BUSY', status: 409 });
     expect(error.message).not.toContain('secret');
   });
 

@@ -98,6 +98,20 @@ useEachStore((boot) => {
     expect(await isHeld()).toBe(true);
   });
 
+  test('refuses thousands of queued calls for what holdAtLeast has left, and frees the hold', async () => {
+    const { locks, transaction } = await start();
+    const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
+    const queue = () => Array.from({ length: 5000 }, () => locks.tryAcquire('k', { waitTime: 1000 }));
+    const results = await transaction(async () => {
+      const first = await locks.acquire('k', { holdAtLeast: '1m' });
+      const queued = Promise.all(queue());
+      block();
+      await first.release();
+      return queued;
+    });
+    expect([new Set(results), locks.engine.idle]).toEqual([new Set([null]), true]);
+  });
+
   test('keeps the lock of an awaited call with reentrant false, and lets a later one in', async () => {
     const { locks, transaction, isHeld } = await start();
     const alone = (work = nothing) => locks.withLock('k', work, { reentrant: false, waitTime: 0 });

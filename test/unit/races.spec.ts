@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { LockTestKit } from '../../lib/addons/testing/index.js';
 import type { LockSettings } from '../../lib/index.js';
 import { StoreError } from '../../lib/store/store-error.js';
 import { closeAfterTest } from '../support/apps.js';
@@ -166,6 +167,37 @@ it('asks for a leased hold after a reconnect, until the store answers, and does 
   expect([kept.held, gone.held]).toEqual([true, false]);
   await pass(7000);
   expect(await b.inspect('kept')).toBeNull();
+});
+
+describe('a call while the application drains', () => {
+  /** Has the store fail the first list, and answer each attempt late. */
+  function troubledKit(shutdownTimeout: number) {
+    const { locks } = new LockTestKit({ shutdownTimeout });
+    const { store } = locks.engine;
+    const acquire = store.acquire.bind(store);
+    jest.spyOn(store, 'acquireAll').mockImplementationOnce((_, reply) => void setTimeout(reply, 1, outage));
+    jest
+      .spyOn(store, 'acquire')
+      .mockImplementation((attempt, reply) => void setTimeout(acquire, 15, attempt, reply));
+    return locks;
+  }
+
+  it.each([10_000, 40])('still retries a list that has failed, with a waitTime of %d', async (waitTime) => {
+    const locks = troubledKit(1000);
+    const call = track(locks.withLock(['a', 'b'], () => 'in', { waitTime }));
+    await jest.advanceTimersByTimeAsync(10);
+    locks.engine.drain();
+    await jest.advanceTimersByTimeAsync(100);
+    expect([call.settled, await call]).toEqual([true, 'in']);
+  });
+
+  it('still gets a free key with no shutdownTimeout', async () => {
+    const locks = troubledKit(0);
+    locks.engine.drain();
+    const call = track(locks.withLock('a', () => 'in'));
+    await jest.advanceTimersByTimeAsync(100);
+    expect(await call).toBe('in');
+  });
 });
 
 it('renews in memory while fake timers advance synchronously', async () => {

@@ -76,7 +76,7 @@ export class ScopedCall {
     // These still wait for a key that a scope now keeps, and would wait until it ends.
     const others = [...overtaken].filter(({ restartable }) => restartable);
     for (const call of others) call.overtaken = true;
-    for (const call of others) call.resume();
+    for (const call of others) call.proceed();
   }
 
   onClosing(): void {

@@ -66,7 +66,7 @@ export class WaitQueue implements Timed, WatchListener {
 
   join(waiter: KeyAttempt, triesAtOnce: boolean): void {
     this.queue.add(waiter);
-    if (triesAtOnce) waiter.try();
+    if (triesAtOnce) waiter.invite();
     else if (this.queue.first === waiter) this.advance(false);
   }
 
@@ -80,7 +80,7 @@ export class WaitQueue implements Timed, WatchListener {
     this.context.onEmpty(this.claim);
     this.watch?.close();
     if (this.timer) this.context.wheel.cancel(this.timer);
-    this.leaveRow();
+    this.leaveProcessQueue();
   }
 
   /** How a caller that will wait asks for its turn among the processes, if it needs to. */
@@ -110,7 +110,7 @@ export class WaitQueue implements Timed, WatchListener {
   onAnswer(answer: AcquireAnswer, { turn, thorough }: Attempt, sentAt: number): void {
     const time = answer.type === 'busy' || this.contention ? this.context.wheel.now() : sentAt;
     if (turn) this.inProcessQueue = answer.type !== 'granted' && (this.inProcessQueue || turn.patience > 0);
-    if (!this.queue.first) return this.leaveRow();
+    if (!this.queue.first) return this.leaveProcessQueue();
     if (answer.type === 'failed') return;
     if (answer.type === 'busy') this.contention ??= new Contention(this.claim.mode, this.context.wheel);
     this.contention?.onAnswer(answer.type === 'granted', time - sentAt, answer.peers ?? 0);
@@ -124,13 +124,13 @@ export class WaitQueue implements Timed, WatchListener {
     for (let waiter = this.queue.first, left = room; waiter && left > 0; waiter = waiter.next) {
       if (waiter === leader) continue;
       left -= weightOf(waiter.claim);
-      if (left >= 0 && waiter.asleep) waiter.try(true);
+      if (left >= 0 && waiter.asleep) waiter.invite(true);
     }
   }
 
   onBusy(waiter: KeyAttempt, retryIn: number): void {
     if (waiter !== this.queue.first) return;
-    if (this.stale || retryIn === 0) return waiter.try();
+    if (this.stale || retryIn === 0) return waiter.invite();
     this.watch ??= this.context.store.watch(this.claim, this);
     this.retryAt = this.context.wheel.now() + retryIn;
     if (this.polls) this.poll(retryIn);
@@ -161,7 +161,7 @@ export class WaitQueue implements Timed, WatchListener {
   onGap(): void {
     const { first } = this.queue;
     if (first?.asking) this.stale = true;
-    else first?.try();
+    else first?.invite();
   }
 
   onRelease(): void {
@@ -183,7 +183,7 @@ export class WaitQueue implements Timed, WatchListener {
       holds < MOST_HAND_OVERS && wheel.now() - since < LONGEST_STREAK && contention.allowsHandOver;
     const successor = mayGoOn && keep === 0 && !hold.loss && this.findSuccessor(hold.claim);
     if (successor)
-      return successor.try(false, { from: hold, streak: { since, holds: holds + 1 }, onReleased: reply });
+      return successor.invite(false, { from: hold, streak: { since, holds: holds + 1 }, onReleased: reply });
 
     const ownListeners = this.listening ? 1 : 0;
     contention.onReleasing();
@@ -217,7 +217,7 @@ export class WaitQueue implements Timed, WatchListener {
     if (!this.asleep) return;
     if (this.heldHere && RULES[this.claim.mode].handsOver) this.sleep(TRUST_IN_LOCAL_HOLDER);
     else if (handedOver && this.watch && !this.stale) this.poll(this.retryAt - this.context.wheel.now());
-    else this.queue.first!.try();
+    else this.queue.first!.invite();
   }
 
   private poll(atTheLatest: number): void {
@@ -230,7 +230,7 @@ export class WaitQueue implements Timed, WatchListener {
     wheel.schedule((this.timer ??= new Timer(this)), wheel.now() + time);
   }
 
-  private leaveRow(): void {
+  private leaveProcessQueue(): void {
     if (this.inProcessQueue) this.context.store.leaveRow(this.claim, this.context.process);
     this.inProcessQueue = false;
   }

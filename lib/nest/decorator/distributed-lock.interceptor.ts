@@ -11,6 +11,7 @@ import { Observable, type Subscriber, Subscription } from 'rxjs';
 import { currentFrame, frameFor, runInFrame } from '../../lock/context.js';
 import type { WorkLock } from '../../lock/lock.js';
 import { runLocked } from '../../lock/run.js';
+import { isThenable } from '../../common/thenable.js';
 import { LockBusyError } from '../../common/errors.js';
 import { handlerOf } from './handler.js';
 import type { LockSpec } from './lock-spec.js';
@@ -91,7 +92,8 @@ async function handleLocked(
       subscriber.add(inner);
       if (!subscriber.closed)
         inner.add(next.handle().subscribe({ next: emit, error: reject, complete: resolve }));
-    }).then(() => results.at(-1));
+      // For a `LockLostError`. Adopting a query builder would run it.
+    }).then(() => (isThenable(results.at(-1)) ? undefined : results.at(-1)));
   const last = await runLocked(lock, work, { baggage: route, leave: (failed) => route.leave(failed) });
   route.locks[1]?.assertNotLost(last);
   for (const result of results) subscriber.next(result);
