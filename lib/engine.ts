@@ -15,7 +15,7 @@ import type { CallOptions } from './lock/options.js';
 import { OutageWatch } from './lock/outage-watch.js';
 import { type OtherSpellings, requestFor } from './lock/spellings.js';
 import { WaitQueues } from './lock/waiting/wait-queues.js';
-import { DeadlockWatch } from './reports/deadlocks/deadlock-watch.js';
+import { DeadlockWatch } from './reports/deadlock-watch.js';
 import { Operations } from './reports/operations.js';
 import { Reporter } from './reports/reporter.js';
 import type { Settings } from './settings.js';

@@ -36,7 +36,7 @@ export type { DistributedLockOptions, LockedMethodOptions } from './nest/decorat
 export { LockService } from './nest/lock.service.js';
 export { WatchdogService } from './nest/module/watchdog.service.js';
 export { WhileLeader, type WhileLeaderOptions } from './nest/leaders/while-leader.decorator.js';
-export { LockScope } from './nest/scopes/lock-scope.decorator.js';
+export { LockScope } from './nest/decorator/lock-scope.decorator.js';
 export type {
   AwaitedKey,
   ExplainedHolder,

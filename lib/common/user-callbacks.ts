@@ -1,7 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { messageOf } from './errors.js';
-import type { Log } from './logger.js';
-import { WarnOnce } from './warn-once.js';
+import { type Log, WarnOnce } from './logger.js';
 
 // A timer or a batch inherits the async context of the call that started it. This context predates every call.
 const NO_CALL = new AsyncResource('DistributedLock');

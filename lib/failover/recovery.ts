@@ -1,6 +1,6 @@
 import { real } from '../common/clock.js';
 import type { LockLostReason } from '../common/errors.js';
-import { weightOf } from '../common/share.js';
+import { weightOf } from '../common/mode.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Holds } from '../watchdog/holds.js';
 import type { Failed, UpdateAnswer } from '../store/answers.js';

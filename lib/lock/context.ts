@@ -2,8 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { types } from 'node:util';
 import { LockUsageError } from '../common/errors.js';
 import { Branch, BranchPromise, nextId } from './branch.js';
-import { viewOf } from './key-view.js';
-import type { Lock, WorkLock } from './lock.js';
+import { type Lock, viewOf, type WorkLock } from './lock.js';
 import type { ScopeRun } from './scopes/scope.js';
 
 /** One link in the chain of locks around the running call. */

@@ -1,5 +1,5 @@
 import { describe, LockKeyError, quote } from '../common/errors.js';
-import type { WarnOnce } from '../common/warn-once.js';
+import type { WarnOnce } from '../common/logger.js';
 
 /** One key, or several that are taken together. */
 export type LockKey = string | readonly string[];

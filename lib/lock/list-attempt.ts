@@ -1,5 +1,4 @@
-import { RULES } from '../common/mode.js';
-import { weightOf } from '../common/share.js';
+import { RULES, weightOf } from '../common/mode.js';
 import type { ListGranted } from '../store/answers.js';
 import type { Attempt as StoreAttempt, Claim } from '../store/lock-store.js';
 import type { Hold } from '../watchdog/hold.js';

@@ -1,6 +1,5 @@
-import { type LockMode, MODES, RULES } from '../common/mode.js';
+import { type LockMode, MODES, MOST_WEIGHT, RULES, type Share } from '../common/mode.js';
 import { type Duration, type DurationRange, OptionReader } from '../common/option-reader.js';
-import { MOST_WEIGHT, type Share } from '../common/share.js';
 
 export interface LockOptions {
   /** How long to wait for the lock. 0 is one attempt; `Infinity` is allowed. */

@@ -1,8 +1,7 @@
 import { types } from 'node:util';
 import { LockBusyError, LockUsageError, quote } from '../common/errors.js';
-import { RULES } from '../common/mode.js';
-import { isStrict, weightOf } from '../common/share.js';
-import type { WarnOnce } from '../common/warn-once.js';
+import { isStrict, RULES, weightOf } from '../common/mode.js';
+import type { WarnOnce } from '../common/logger.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Branch } from './branch.js';

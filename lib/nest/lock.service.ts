@@ -10,7 +10,7 @@ import { type LockOptions, parseOptions, type WithLockOptions, WORK_OPTION_NAMES
 import { usualSpelling } from '../lock/spellings.js';
 import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
 import type { Scope } from '../lock/scopes/scope.js';
-import { runScoped } from './scopes/scoped-work.js';
+import { runScoped } from './decorator/lock-scope.decorator.js';
 import type { LockInfo } from '../store/lock-store.js';
 import { resume, type ResumeOptions } from '../lock/tickets/resume.js';
 import { runLocked } from '../lock/run.js';

@@ -1,6 +1,6 @@
 import type { Call } from '../lock/call.js';
 import type { Calls } from '../lock/calls.js';
-import { Budget, shortName } from '../common/budget.js';
+import { Budget, shortName } from './budget.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Holds } from '../watchdog/holds.js';
 import type { GroupEntry } from './format.js';

@@ -1,4 +1,4 @@
-import { findDeadlocks } from './deadlocks/circles.js';
+import { findDeadlocks } from './circles.js';
 import type { LockDirectory } from '../store/lock-store.js';
 import { type HeldEntry, isFresh, type Report } from './format.js';
 import { waitersByKey } from './explanation.js';

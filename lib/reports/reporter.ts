@@ -1,9 +1,9 @@
 import type { Call } from '../lock/call.js';
 import type { Calls } from '../lock/calls.js';
-import { shortName } from '../common/budget.js';
+import { shortName } from './budget.js';
 import type { Clock } from '../common/clock.js';
 import { outsideCalls, type UserCallbacks } from '../common/user-callbacks.js';
-import type { DeadlockWatch } from './deadlocks/deadlock-watch.js';
+import type { DeadlockWatch } from './deadlock-watch.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Holds } from '../watchdog/holds.js';
 import type { Posting, ReportBoard } from '../store/report-board.js';

@@ -1,5 +1,4 @@
-import type { LockMode } from '../common/mode.js';
-import type { Share } from '../common/share.js';
+import type { LockMode, Share } from '../common/mode.js';
 import type { ReportBoard } from './report-board.js';
 import type { StoreError } from './store-error.js';
 import type {

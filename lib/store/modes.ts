@@ -1,5 +1,4 @@
-import type { LockMode } from '../common/mode.js';
-import { weightOf } from '../common/share.js';
+import { type LockMode, weightOf } from '../common/mode.js';
 import type { Attempt, Claim, Depth, Turn } from './lock-store.js';
 import { KeyNames, type Placement } from './key-names.js';
 import { type Script, SCRIPTS } from './scripts.js';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { duration } from '../../lib/addons/cli/output/words.js';
+import { duration } from '../../lib/addons/cli/output/terminal.js';
 import { startShardingProxy } from '../../tooling/redis/index.js';
 import { sharedServer, startConnected, stopAfterTest, times } from '../support/faults.js';
 import { asJson, BIN, command, rowsOf, startCommand, startProgram, UNSAFE } from './support.js';

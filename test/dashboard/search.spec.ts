@@ -1,5 +1,5 @@
 import { startCluster } from '../../tooling/redis/index.js';
-import { search } from '../../lib/addons/dashboard/search.js';
+import { search } from '../../lib/addons/dashboard/dashboard.js';
 import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { closeAfterTest, startLocks } from '../support/apps.js';
 import { useRedisApps } from '../support/nest.js';

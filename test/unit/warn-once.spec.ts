@@ -1,4 +1,4 @@
-import { WarnOnce } from '../../lib/common/warn-once.js';
+import { WarnOnce } from '../../lib/common/logger.js';
 
 describe('WarnOnce', () => {
   let lines: string[];

@@ -1,11 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { parseUrl } from '../../store/connection/url.js';
 import { PROGRAM, type Session, UsageError } from './command.js';
-import { doctor } from './commands/doctor.js';
-import { explain } from './commands/explain.js';
-import { list } from './commands/list.js';
-import { release } from './commands/release.js';
-import { top } from './commands/top.js';
+import { doctor, explain, list, release, top } from './commands.js';
 
 export interface Invocation extends Omit<Session, 'engine' | 'warnings'> {
   readonly prefix?: string;

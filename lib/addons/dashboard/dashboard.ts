@@ -1,14 +1,13 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { parseKey } from '../../lock/keys.js';
 import { LockError, LockUsageError, messageOf, quote } from '../../common/errors.js';
 import { escaped } from '../../common/escaped.js';
+import type { Engine } from '../../engine.js';
+import { parseKey } from '../../lock/keys.js';
 import type { LockService } from '../../nest/lock.service.js';
 import type { LockExplanation } from '../../reports/views.js';
-import { isOutageError } from '../../store/store-error.js';
+import { isOutageError, type StoreError } from '../../store/store-error.js';
 import { ASSETS } from './bundle/assets.generated.js';
-import { isFromOwnPage } from './own-page.js';
-import { MOST_FOUND, type Readings, type Refusal, type Released } from './protocol.js';
-import { search } from './search.js';
+import { MOST_FOUND, PROOF, type Readings, type Refusal, type Released } from './protocol.js';
 
 export interface Answer {
   readonly status: number;
@@ -104,4 +103,34 @@ async function answer(work: Promise<Readings[keyof Readings] | Released>): Promi
       outage: isOutageError(error),
     });
   }
+}
+
+/**
+ * Whether the page itself sent this, and not another site through the operator's browser. A header of our own stops
+ * forms, but not a script that the application's CORS lets in. Browsers name the sender over HTTPS and on localhost.
+ * Elsewhere the header must match a cookie, which another site cannot set; `Host` would not survive a proxy.
+ */
+function isFromOwnPage(headers: IncomingHttpHeaders): boolean {
+  const proof = headers[PROOF];
+  if (!proof) return false;
+  const sender = headers['sec-fetch-site'];
+  if (sender) return sender === 'same-origin';
+  return (headers.cookie ?? '').split(/; */).includes(`${PROOF}=${proof}`);
+}
+
+const SCAN_TIME = 2000;
+
+/** Asks the store, as reports do not name every lock. It stops at enough keys, or when its time is up. */
+export async function search({ store }: Engine, text: string): Promise<Readings['search']> {
+  const options = { containing: parseKey(text), signal: AbortSignal.timeout(SCAN_TIME) };
+  const keys: string[] = [];
+  try {
+    for await (const { key } of store.directory.list('', options)) {
+      if (keys.length === MOST_FOUND) return { keys, complete: false };
+      keys.push(key);
+    }
+  } catch (error) {
+    throw (error as StoreError).toLockError(undefined);
+  }
+  return { keys, complete: !options.signal.aborted };
 }

@@ -1,6 +1,5 @@
-import { RULES } from '../../common/mode.js';
+import { RULES, sameShare, weightOf } from '../../common/mode.js';
 import { Queue } from '../../common/queue.js';
-import { sameShare, weightOf } from '../../common/share.js';
 import { type Timed, Timer } from '../../common/timer.js';
 import type { AcquireAnswer, ReleaseAnswer } from '../../store/answers.js';
 import type { Attempt, Claim, Reply, Turn, Watch, WatchListener } from '../../store/lock-store.js';

@@ -2,13 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { ChurnMap } from '../../common/churn-map.js';
 import { RULES } from '../../common/mode.js';
 import type { Scheduler } from '../../common/timer.js';
-import type { Hold } from '../../watchdog/hold.js';
-import type { Holds, Successors } from '../../watchdog/holds.js';
 import type { ReleaseAnswer } from '../../store/answers.js';
 import type { Claim, LockStore, Reply } from '../../store/lock-store.js';
-import { WaitQueue } from './wait-queue.js';
+import type { Hold } from '../../watchdog/hold.js';
+import type { Holds, Successors } from '../../watchdog/holds.js';
 import { FairQueuePlaces } from './fair-queue-places.js';
-import { RecentKeys } from './recent-keys.js';
+import { WaitQueue } from './wait-queue.js';
 
 /** The wait queues of this process. One exists only while a call is in it. */
 export class WaitQueues implements Successors {
@@ -80,4 +79,29 @@ export class WaitQueues implements Successors {
 function nameOf({ key, owner, mode, permits }: Claim): string {
   // A fair waiter has its own place in Redis, and so a queue to itself.
   return mode === 'exclusive' ? key : `${mode} ${RULES[mode].queued === 'each' ? owner : permits} ${key}`;
+}
+
+const SLOTS = 4096;
+const MOST_CHARACTERS = 64;
+
+/** Roughly, the keys that were added last. It keeps only hashes, as a set of keys would cost every lock more. */
+export class RecentKeys {
+  private readonly hashes = new Int32Array(SLOTS);
+
+  add(key: string): void {
+    const hash = hashOf(key);
+    this.hashes[(hash >>> 16) % SLOTS] = hash;
+  }
+
+  has(key: string): boolean {
+    const hash = hashOf(key);
+    return this.hashes[(hash >>> 16) % SLOTS] === hash;
+  }
+}
+
+function hashOf(key: string): number {
+  let hash = key.length;
+  const step = Math.ceil(key.length / MOST_CHARACTERS);
+  for (let at = key.length - 1; at >= 0; at -= step) hash = Math.imul(hash ^ key.charCodeAt(at), 0x9e3779b1);
+  return hash;
 }

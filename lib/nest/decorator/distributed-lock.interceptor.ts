@@ -13,11 +13,10 @@ import type { WorkLock } from '../../lock/lock.js';
 import { runLocked } from '../../lock/run.js';
 import { isThenable } from '../../common/thenable.js';
 import { LockBusyError } from '../../common/errors.js';
-import { handlerOf } from './handler.js';
+import { handlerOf, Route } from './route.js';
 import type { LockSpec } from './lock-spec.js';
 import { resolverRequest } from '../keys/resolver-request.js';
 import { LockService } from '../lock.service.js';
-import { Route } from './route.js';
 import { engineFor, SERVICE } from '../running-apps.js';
 
 export const SPEC = Symbol.for('nestjs-distributed-lock:spec');

@@ -1,6 +1,5 @@
 import type { ExplainedHolder, LockExplanation } from '../../../reports/views.js';
-import { table } from './table.js';
-import { duration, expiry, NONE, shown } from './words.js';
+import { duration, expiry, NONE, shown, table } from './terminal.js';
 
 /** One lock, with its holders and waiters. */
 export function linesOf({ key, mode, ttl, holders, waiters, cut }: LockExplanation): string[] {

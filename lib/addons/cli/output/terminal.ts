@@ -1,6 +1,8 @@
-// All output passes through here, so that no text from Redis can steer the terminal.
+import Table from 'cli-table3';
 import { createInterface } from 'node:readline';
 import { escaped } from '../../../common/escaped.js';
+
+// All output passes through here, so that no text from Redis can steer the terminal.
 
 /** For the answer. */
 export function print(lines: readonly string[]): void {
@@ -31,4 +33,67 @@ export async function confirm(question: string): Promise<boolean> {
 
 function write(stream: NodeJS.WriteStream, lines: readonly string[]): void {
   stream.write(lines.map((line) => `${escaped(line)}\n`).join(''));
+}
+
+export const NONE = '-';
+
+/** A key or a name. It is quoted if it has something that cannot be seen, so that two never look the same. */
+export function shown(text: string | undefined): string {
+  if (text === undefined) return NONE;
+  return escaped(text) === text && !/^$|^[\s"]|\s$/.test(text) ? text : JSON.stringify(text);
+}
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+  ['s', 1000],
+] as const;
+
+/** The two largest units, as in `2m 5s`. */
+export function duration(time: number): string {
+  const at = UNITS.findIndex(([, size]) => time >= size);
+  if (at < 0) return `${Math.floor(time)}ms`;
+  const [[unit, size], next] = [UNITS[at]!, UNITS[at + 1]];
+  const whole = `${Math.floor(time / size)}${unit}`;
+  return next ? `${whole} ${Math.floor((time % size) / next[1])}${next[0]}` : whole;
+}
+
+export function expiry(ttl: number): string {
+  return ttl < 0 ? 'never' : `in ${duration(ttl)}`;
+}
+
+// A row with a longer cell is printed whole and unaligned, so that it does not widen all the others.
+const WIDEST_COLUMN = 60;
+// The time that cli-table3 takes grows with the square of the rows, so a long list is aligned in blocks.
+const ROWS_PER_BLOCK = 500;
+
+const BORDERS = ['top', 'bottom', 'left', 'right', 'mid', 'middle'].concat(
+  ['top-left', 'top-mid', 'top-right', 'bottom-left', 'bottom-mid', 'bottom-right'],
+  ['left-mid', 'mid-mid', 'right-mid'],
+);
+const PLAIN = {
+  chars: Object.fromEntries(BORDERS.map((name) => [name, ''])),
+  style: { border: [], 'padding-left': 0, 'padding-right': 2 },
+};
+
+/** A row of titles, and a row for each item. */
+export function table<T>(items: readonly T[], cells: Record<string, (item: T) => string | number>): string[] {
+  const makers = Object.values(cells);
+  // Escaped first, as cli-table3 would act on line breaks and colour codes.
+  const rows = [
+    Object.keys(cells),
+    ...items.map((item) => makers.map((make) => escaped(String(make(item))))),
+  ];
+  const fits = (row: string[]): boolean => row.slice(0, -1).every((cell) => cell.length <= WIDEST_COLUMN);
+  const aligned = align(rows.filter(fits));
+  return rows.map((row) => (fits(row) ? aligned.next().value! : row.join('  ')).trimEnd());
+}
+
+function* align(rows: string[][]): Generator<string, undefined> {
+  for (let start = 0; start < rows.length; start += ROWS_PER_BLOCK) {
+    const block = new Table(PLAIN);
+    block.push(...rows.slice(start, start + ROWS_PER_BLOCK));
+    yield* block.toString().split('\n');
+  }
 }

@@ -1,6 +1,5 @@
 import { fakeable } from '../../../common/clock.js';
-import { type LockMode, RULES } from '../../../common/mode.js';
-import { isStrict, type Share, weightOf } from '../../../common/share.js';
+import { isStrict, type LockMode, RULES, type Share, weightOf } from '../../../common/mode.js';
 import {
   type AcquireAnswer,
   GRANTED,

@@ -1,5 +1,5 @@
-import type { DeadlockWait } from '../../common/events.js';
-import type { BlockedWait, StuckHold, WaitReport } from './blocked-wait.js';
+import type { DeadlockWait } from '../common/events.js';
+import type { BlockedWait, StuckHold, WaitReport } from './format.js';
 
 export interface Member {
   readonly report: WaitReport;

@@ -1,15 +1,17 @@
-import type { Call, Wait } from '../../lock/call.js';
-import { failAll } from '../../lock/calls.js';
-import type { HoldEntry } from '../../lock/hold-entry.js';
-import { Budget, shortName } from '../../common/budget.js';
-import { LockDeadlockError, quote } from '../../common/errors.js';
-import { escaped } from '../../common/escaped.js';
-import type { DeadlockWait } from '../../common/events.js';
-import { weightOf } from '../../common/share.js';
-import type { Hold } from '../../watchdog/hold.js';
-import type { BlockedWait, WaitReport } from './blocked-wait.js';
+import { LockDeadlockError, quote } from '../common/errors.js';
+import { escaped } from '../common/escaped.js';
+import type { DeadlockWait } from '../common/events.js';
+import { weightOf } from '../common/mode.js';
+import type { Call, Wait } from '../lock/call.js';
+import { failAll } from '../lock/calls.js';
+import { awaitedFrom } from '../lock/context.js';
+import { HeldLock } from '../lock/held-lock.js';
+import type { HoldEntry } from '../lock/hold-entry.js';
+import type { CallOptions } from '../lock/options.js';
+import { Budget, shortName } from './budget.js';
+import type { Hold } from '../watchdog/hold.js';
+import type { BlockedWait, WaitReport } from './format.js';
 import { type Deadlock, findDeadlocks } from './circles.js';
-import { isDetachedWork, entriesAround } from './entries-around.js';
 
 /** One of this process's waits, for as long as its report names no hold that came later. */
 interface Watched {
@@ -186,3 +188,19 @@ function lineOf(circle: DeadlockWait[]): string {
   );
   return `A suspected deadlock, in which each is held up by the next and the last by the first: ${escaped(waits.join('; '))}`;
 }
+
+/** What stays held while the call waits: the first keys of its list, and those of the locks and scopes that wait for it. */
+function* entriesAround(call: Call): Iterable<HoldEntry> {
+  yield* call.entries;
+  let from = awaitedFrom(call.frame);
+  for (let frame = call.frame; frame && frame.id > from; frame = frame.outer) {
+    const { lock } = frame;
+    if (!(lock instanceof HeldLock) || !lock.open || lock.context !== call.context) continue;
+    yield* lock.entries;
+    if (isDetachedWork(lock.request.options)) from = frame.id;
+  }
+  if (call.scopes) yield* call.scopes.entries(from);
+}
+
+/** `reentrant: false` is for work that the locks around it do not wait for. */
+const isDetachedWork = ({ reentrant }: CallOptions): boolean => !reentrant;

@@ -1,9 +1,11 @@
+import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
+import { isObservable } from 'rxjs';
 import { LockUsageError } from '../../common/errors.js';
-import { UserCallbacks } from '../../common/user-callbacks.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
-import { methodName, replaceMethod } from '../decorator/method.js';
-import { assertScopable, runScoped } from './scoped-work.js';
+import { UserCallbacks } from '../../common/user-callbacks.js';
+import { runInScope, type Scope } from '../../lock/scopes/scope.js';
+import { methodName, replaceMethod } from './method.js';
 
 /**
  * Keeps every lock that is taken under the method until the method ends. Write it above a transaction's decorator,
@@ -30,4 +32,27 @@ export function LockScope(
     }
     replaceMethod(descriptor, scoped);
   };
+}
+
+/** `what` names the work in messages. */
+function assertScopable(work: unknown, what: string): void {
+  if (typeof work !== 'function')
+    throw new LockUsageError(`${what} must be a function, such as () => this.pay(), not its result`);
+  if (types.isGeneratorFunction(work))
+    throw new LockUsageError(`${what} is a generator, whose body would run after the scope's end`);
+}
+
+export async function runScoped<T>(
+  work: (scope: Scope) => T,
+  what: string,
+  callbacks: UserCallbacks,
+): Promise<Awaited<T>> {
+  assertScopable(work, what);
+  const result = await runInScope(work, callbacks);
+  if (isObservable(result)) {
+    throw new LockUsageError(
+      `${what} returned an Observable, whose work would run after the scope's end. Return lastValueFrom(…) instead`,
+    );
+  }
+  return result;
 }

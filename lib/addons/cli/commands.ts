@@ -1,0 +1,141 @@
+import { EXIT, type Session, UsageError } from './command.js';
+import { examine } from './doctor/examination.js';
+import { Interrupt } from './doctor/interrupt.js';
+import { causeOf } from './output/causes.js';
+import { linesOf } from './output/explanation.js';
+import {
+  canAsk,
+  confirm,
+  duration,
+  expiry,
+  print,
+  printJson,
+  shown,
+  table,
+  tell,
+} from './output/terminal.js';
+import type { Engine } from '../../engine.js';
+import type { LockOverview } from '../../reports/views.js';
+import type { LockInfo } from '../../store/lock-store.js';
+
+export async function list({ engine, operand, json }: Session): Promise<number> {
+  const locks: LockInfo[] = [];
+  for await (const lock of engine.operations.list(operand)) locks.push(lock);
+  locks.sort((one, other) => (one.key < other.key ? -1 : 1));
+  if (json) printJson(locks);
+  else if (locks.length === 0) tell(['No such lock is held.']);
+  else print(lockLines(locks));
+  return EXIT.done;
+}
+
+function lockLines(locks: LockInfo[]): string[] {
+  return table(locks, {
+    KEY: ({ key }) => shown(key),
+    MODE: ({ mode }) => mode,
+    EXPIRES: ({ ttl }) => expiry(ttl),
+    HOLDER: ({ holders }) => (holders.length === 1 ? shown(holders[0]!.owner) : `${holders.length} holders`),
+  });
+}
+
+export async function explain({ engine, operand, json }: Session): Promise<number> {
+  const lock = await engine.operations.explain(operand);
+  if (json) printJson(lock);
+  else if (lock) print(linesOf(lock));
+  else tell(['The lock is not held.']);
+  return lock?.holders.length ? EXIT.done : EXIT.no;
+}
+
+const MOST_ROWS = 20;
+
+export async function top({ engine, json }: Session): Promise<number> {
+  const seen = await engine.operations.overview();
+  if (json) printJson(seen);
+  else if (seen.processes.length === 0) tell(['No process reports a hold or a wait.']);
+  else print(overviewLines(seen));
+  return EXIT.done;
+}
+
+function overviewLines({ deadlocks, longestHolds, mostAwaited, processes }: LockOverview): string[] {
+  return [
+    ...deadlocks.flatMap(({ circle }) =>
+      section('Suspected deadlock: each waits for the next, and the last for the first', circle, {
+        'WAITS FOR': ({ key }) => shown(key),
+        WAITED: ({ waitedFor }) => duration(waitedFor),
+        INSTANCE: ({ instance }) => shown(instance),
+        PID: ({ pid }) => pid,
+        NAME: ({ name }) => shown(name),
+      }),
+    ),
+    ...section('Longest holds', longestHolds.slice(0, MOST_ROWS), {
+      KEY: ({ key }) => shown(key),
+      MODE: ({ mode }) => mode,
+      'HELD FOR': ({ heldFor }) => duration(heldFor),
+      WAITERS: ({ waiters }) => waiters,
+      INSTANCE: ({ instance }) => shown(instance),
+      PID: ({ pid }) => pid,
+      NAME: ({ name }) => shown(name),
+    }),
+    ...section('Most awaited keys', mostAwaited.slice(0, MOST_ROWS), {
+      KEY: ({ key }) => shown(key),
+      WAITERS: ({ waiters }) => waiters,
+      'LONGEST WAIT': ({ longestWait }) => duration(longestWait),
+    }),
+    ...section('Processes', processes, {
+      INSTANCE: ({ instance }) => shown(instance),
+      PID: ({ pid }) => pid,
+      HOLDS: ({ holds }) => holds,
+      WAITS: ({ waits }) => waits,
+      REPORT: ({ reportAge, cut }) => `${duration(reportAge)} ago${cut ? ', cut' : ''}`,
+    }),
+  ].slice(1);
+}
+
+function section<T>(title: string, items: T[], cells: Parameters<typeof table<T>>[1]): string[] {
+  return items.length === 0 ? [] : ['', title, ...table(items, cells)];
+}
+
+export async function release(session: Session): Promise<number> {
+  if (!session.yes && !canAsk()) throw new UsageError('Without a terminal to ask at, release needs --yes');
+  const released: string[] = [];
+  for (const owner of await chooseOwners(session)) {
+    const freed = await session.engine.operations.forceRelease(session.operand, { owner });
+    if (freed) released.push(owner);
+    if (!freed) tell([`${shown(owner)} no longer holds the lock.`]);
+    else if (!session.json) print([`Released ${shown(owner)}.`]);
+  }
+  if (session.json) printJson({ released });
+  return released.length > 0 ? EXIT.done : EXIT.no;
+}
+
+/** The owners that were shown and agreed to. */
+async function chooseOwners({ engine, operand, owner, yes }: Session): Promise<string[]> {
+  const none = (reason: string): string[] => (tell([reason]), []);
+  const lock = await engine.operations.explain(operand);
+  if (!lock?.holders.length) return none('The lock is not held.');
+  // Beside the question, even if the answer goes to a file.
+  tell([...linesOf(lock), '']);
+  const owners = lock.holders.map((holder) => holder.owner).filter((each) => each === (owner ?? each));
+  if (owners.length === 0) return none('That owner does not hold the lock.');
+  const whom = owners.length === 1 ? shown(owners[0]) : `these ${owners.length} holders`;
+  const agreed = yes || (await confirm(`Take the lock from ${whom}? The work is not stopped.`));
+  return agreed ? owners : none('Nothing was released.');
+}
+
+export async function doctor(session: Session): Promise<number> {
+  const findings = await examine(session, new Interrupt());
+  const checks = findings.map((finding) => ({
+    ...finding,
+    detail: causeOf(finding.detail, session.redis),
+  }));
+  const ok = checks.every(({ status }) => status !== 'fail');
+  if (session.json) printJson({ ok, checks });
+  else
+    print(
+      table(checks, {
+        CHECK: (row) => row.check,
+        STATUS: (row) => row.status,
+        DETAIL: (row) => row.detail,
+      }),
+    );
+  return ok ? EXIT.done : EXIT.no;
+}
