@@ -1,5 +1,4 @@
 // A process gets in within a few turns of each other process, whatever its distance.
-import { Logger } from '@nestjs/common';
 import type { LockService } from '../../lib/index.js';
 import {
   startCluster,

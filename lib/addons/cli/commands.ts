@@ -14,7 +14,6 @@ import {
   table,
   tell,
 } from './output/terminal.js';
-import type { Engine } from '../../engine.js';
 import type { LockOverview } from '../../reports/views.js';
 import type { LockInfo } from '../../store/lock-store.js';
 
