@@ -35,6 +35,8 @@ export class World {
     this.redis = this.topology.client();
     this.java = await this.startRedisson();
     this.locks = await this.startService();
+    // Waits out the first pause of each master, which would otherwise fall into a test that watches the clock.
+    await Promise.all(Array.from({ length: 40 }, (_, at) => this.locks.withLock(`warm-up:${at}`, () => {})));
   }
 
   async stop() {
