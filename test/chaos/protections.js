@@ -16,10 +16,10 @@ const FULL = { ...withLease(3000), restartPause: 4000, youngFor: 4000, gathers: 
 
 /**
  * By the value of `--safe-failover`: the module's options, and the times that the schedule and the checker expect.
- * `off` is judged like the default, so that it fails.
+ * `off` is judged like the default, so that it fails. It has no roster, and so none of the roster's corners.
  */
 export const PROTECTIONS = {
   default: { ...DEFAULT, options: {}, tellsOfEveryLoss: true },
   on: { ...FULL, options: { safeFailover: FULL.lease } },
-  off: { ...DEFAULT, options: { safeFailover: false } },
+  off: { ...DEFAULT, gathers: false, options: { safeFailover: false } },
 };
