@@ -155,7 +155,7 @@ it('names a circle through a large scope once, while others come and go at its k
   void a.scope(async () => {
     for (const key of [...times(40, (index) => `k${index}`), 'x']) await a.withLock(key, () => {});
     await after(10);
-    await a.withLock('y', () => {});
+    await a.withLock('y', () => {}, { onDeadlock: 'wait' });
   });
   nest(b, 'y', 20, 'x');
   for (let at = 0; at < 30; at++)
