@@ -9,11 +9,14 @@ const hotKey = contended({
   processes: 4,
 });
 
+// Only there does a process leave a lock free for a listener, which may be Redisson.
+const SHARED = { keyPrefix: '' };
+
 export const onlooker = {
   ...hotKey,
   entrants: [
-    { name: 'unwatched', contender: 'ours' },
-    { name: 'watched', contender: 'ours', watched: true },
+    { name: 'unwatched', contender: 'ours', moduleOptions: SHARED },
+    { name: 'watched', contender: 'ours', moduleOptions: SHARED, watched: true },
   ],
   figures: { ...hotKey.figures, longestWaitMs: { ...hotKey.figures.longestWaitMs, chart: undefined } },
 
