@@ -7,6 +7,7 @@ import { HiddenShards } from './hidden-shards.js';
 import { pauseError, type PauseState } from './pause.js';
 import type { Recovery } from './recovery.js';
 import {
+  NOT_CONNECTED,
   type Recovered,
   type RosterLocation,
   type Rosters,
@@ -170,7 +171,9 @@ export class MasterSession {
     hiddenShards.beforeCheckIn();
     this.fault = await this.checkIn().then(
       () => undefined,
-      (error: StoreError) => error,
+      // The passing fault that has caused the reconnect, such as READONLY, tells callers more.
+      (error: StoreError) =>
+        error === NOT_CONNECTED && this.fault?.fault === 'transient' ? this.fault : error,
     );
     const activity = this.activity as MasterSession['activity'];
     if (activity === 'closed') return;

@@ -80,6 +80,8 @@ export class Unsupported extends StoreError {
   }
 }
 
+export const NOT_CONNECTED = new StoreError('not connected to Redis yet', 'transient', false);
+
 export const SEVERAL_SERVERS =
   'this endpoint spreads keys over several servers, and hides which of them has failed over';
 export const WITHOUT_PROTECTION =
@@ -200,8 +202,7 @@ export class Rosters {
     const { address, slot, spare } = location;
     if (connection.endpoint.servers.size > 1) throw new Unsupported(SEVERAL_SERVERS);
     const node = connection.reaches(address) ? connection.nodeAt(address) : undefined;
-    if (!node)
-      throw connection.faultAt(slot) ?? new StoreError('not connected to Redis yet', 'transient', false);
+    if (!node) throw connection.faultAt(slot) ?? NOT_CONNECTED;
     const answer = question(node, slot).catch((error: unknown) =>
       spare !== undefined && messageOf(error).startsWith('ASK ')
         ? question(node, spare)
