@@ -20,7 +20,7 @@ it.each([
   block(time);
   const resumedAt = performance.now();
   for (const lock of await Promise.all(calls)) {
-    expect((lock as any).levels[0].hold.grantedAt).toBeGreaterThanOrEqual(resumedAt);
+    expect((lock as any).entries[0].hold.grantedAt).toBeGreaterThanOrEqual(resumedAt);
     await lock.release();
   }
 });
