@@ -1,7 +1,7 @@
 // The worker's entry. Its name is one that no file beside an application's bundle would have by chance.
 import { parentPort, workerData } from 'node:worker_threads';
 import { elapsed, real } from './common/clock.js';
-import type { RenewalPermits } from './failover/renewal-permits.js';
+import type { RenewalApprovals } from './failover/renewal-approvals.js';
 import { ThreadGuard } from './failover/thread-guard.js';
 import { after, pause } from './store/connection/delay.js';
 import type { Secrets } from './store/connection/login.js';
@@ -26,8 +26,8 @@ const store = new RedisStore(fromPlain(setup.client), settings, new TimingWheel(
 const renewer = new Renewer(store, setup, (slot) => tell({ type: 'vacated', slot }));
 store.holder = renewer;
 const connection = store.renewalConnection;
-const permits = setup.permits as RenewalPermits | undefined;
-const guard = permits && new ThreadGuard(store, permits, renewer);
+const approvals = setup.approvals as RenewalApprovals | undefined;
+const guard = approvals && new ThreadGuard(store, approvals, renewer);
 if (guard) store.guardBy(guard);
 
 // A server that says nothing causes no fault of its own.
@@ -55,7 +55,7 @@ parentPort!.on('message', (message: ToWorker) => {
   if (message.type === 'page') renewer.addPage(message.page);
   else if (message.type === 'pace') renewer.setPace(message.pace);
   else if (message.type === 'urgent') renewer.renewIfDue(message.slot);
-  else if (message.type === 'permits') guard!.take(message.permits as RenewalPermits);
+  else if (message.type === 'approvals') guard!.take(message.approvals as RenewalApprovals);
   else secrets = message.secrets;
 });
 

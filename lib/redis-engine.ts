@@ -20,8 +20,8 @@ export function createRedisEngine(options: LockSettings & { redis: unknown }, lo
   const { safeFailover: policy, storeTimeout, instanceName } = settings;
   if (policy) {
     const roster = { ...policy, storeTimeout, process: engine.clientId, label: labelOf(instanceName) };
-    engine.holds.membership = new SafeFailover(store, engine.holds, roster, callbacks, (permits) =>
-      thread.authorize(permits),
+    engine.holds.membership = new SafeFailover(store, engine.holds, roster, callbacks, (approvals) =>
+      thread.approve(approvals),
     );
   }
   return engine;

@@ -10,7 +10,7 @@ import type { Holds, Membership } from '../watchdog/holds.js';
 import { MasterSession } from './master-session.js';
 import { PauseLog } from './pause.js';
 import { type KeyFilter, Recovery } from './recovery.js';
-import { PermitIssuer, type RenewalPermits } from './renewal-permits.js';
+import { ApprovalIssuer, type RenewalApprovals } from './renewal-approvals.js';
 import { Rosters, type RosterSettings, seal } from './roster.js';
 import { matchSuccessors, rosterLocations } from './shards.js';
 
@@ -27,7 +27,7 @@ export class SafeFailover implements Guard, Membership {
   private readonly connection: Connection;
   private readonly rosters: Rosters;
   private readonly recovery: Recovery;
-  private readonly permits: PermitIssuer;
+  private readonly approvals: ApprovalIssuer;
   private readonly pauseLog: PauseLog;
   private sessions: MasterSession[] = [];
   private bySlot: (MasterSession | undefined)[] = [];
@@ -44,13 +44,13 @@ export class SafeFailover implements Guard, Membership {
     holds: Holds,
     settings: Omit<RosterSettings, 'prefix'>,
     log: Log,
-    toThread: (permits: RenewalPermits) => void,
+    toThread: (approvals: RenewalApprovals) => void,
   ) {
     const { link } = store;
     const connection = (this.connection = link.connection);
     this.rosters = new Rosters(connection, { ...settings, prefix: link.layout.names.prefix });
     this.recovery = new Recovery(holds, link, this.rosters.settings);
-    this.permits = new PermitIssuer(this.rosters.settings, toThread);
+    this.approvals = new ApprovalIssuer(this.rosters.settings, toThread);
     this.pauseLog = new PauseLog(log);
     store.guardBy(this);
     store.reach.pauses = this;
@@ -147,7 +147,7 @@ export class SafeFailover implements Guard, Membership {
   onChange(): void {
     const { sessions } = this;
     const time = real.now();
-    this.permits.update(sessions);
+    this.approvals.update(sessions);
     this.nextLapse = Math.min(...sessions.map(({ lapsesAt }) => lapsesAt));
     real.clearTimeout(this.timer);
     if (this.closed) return;

@@ -8,21 +8,21 @@ import type { Renewer } from '../watchdog/thread/renewer.js';
 import {
   KEPT_UNTIL,
   LAPSES_AT,
-  type RenewalPermit,
-  type RenewalPermits,
+  type RenewalApproval,
+  type RenewalApprovals,
   RENEWS_FROM,
-} from './renewal-permits.js';
+} from './renewal-approvals.js';
 import { Rosters, seal } from './roster.js';
 
 const TICKS_PER_LEASE = 12;
 const SLOWEST_TICK = 500;
 
-const NO_PERMIT: Hindrance = {
+const NO_APPROVAL: Hindrance = {
   type: 'wait',
   error: () => new StoreError('safeFailover has yet to check in on this master', 'transient', false),
 };
 
-const lapseOf = ({ times }: RenewalPermit): number =>
+const lapseOf = ({ times }: RenewalApproval): number =>
   Math.max(loadTime(times, LAPSES_AT), loadTime(times, KEPT_UNTIL));
 
 /**
@@ -32,32 +32,32 @@ const lapseOf = ({ times }: RenewalPermit): number =>
 export class ThreadGuard implements Guard {
   readonly lookInterval = undefined;
   private readonly rosters: Rosters;
-  private readonly checkingIn = new Set<RenewalPermit>();
+  private readonly checkingIn = new Set<RenewalApproval>();
 
   constructor(
     private readonly store: RedisStore,
-    private permits: RenewalPermits,
+    private approvals: RenewalApprovals,
     private readonly renewer: Renewer,
   ) {
-    this.rosters = new Rosters(store.renewalConnection, permits.settings);
-    real.setInterval(() => this.tick(), Math.min(permits.settings.lease / TICKS_PER_LEASE, SLOWEST_TICK));
+    this.rosters = new Rosters(store.renewalConnection, approvals.settings);
+    real.setInterval(() => this.tick(), Math.min(approvals.settings.lease / TICKS_PER_LEASE, SLOWEST_TICK));
   }
 
-  take(permits: RenewalPermits): void {
-    this.permits = permits;
+  take(approvals: RenewalApprovals): void {
+    this.approvals = approvals;
     this.store.wake();
   }
 
   admit(): Admission {
     // Blocked work cannot heed its signal, so its lock is renewed on any master that has it.
-    if (!this.permits.settings.strict) return UNGUARDED;
+    if (!this.approvals.settings.strict) return UNGUARDED;
     const time = real.now();
-    const identities = this.permits.list
-      .filter((permit) => time >= loadTime(permit.times, RENEWS_FROM) && time < lapseOf(permit))
+    const identities = this.approvals.list
+      .filter((approval) => time >= loadTime(approval.times, RENEWS_FROM) && time < lapseOf(approval))
       .map(({ identity }) => identity)
       .join(' ');
     // A late reply stays valid: a recovery writes the hold for as long as any renewal of this thread can reach.
-    return identities ? { type: 'pass', seal, identities, valid: () => true } : NO_PERMIT;
+    return identities ? { type: 'pass', seal, identities, valid: () => true } : NO_APPROVAL;
   }
 
   onOtherMaster(): void {}
@@ -66,23 +66,23 @@ export class ThreadGuard implements Guard {
     this.store.wake();
     if (!this.renewer.mainIsBlocked) return;
     const time = real.now();
-    for (const permit of this.permits.list) {
-      const lapsesAt = lapseOf(permit);
-      const due = time < lapsesAt && isRenewalDue(lapsesAt, this.permits.settings.lease, time);
-      const revoked = loadTime(permit.times, RENEWS_FROM) === Infinity;
+    for (const approval of this.approvals.list) {
+      const lapsesAt = lapseOf(approval);
+      const due = time < lapsesAt && isRenewalDue(lapsesAt, this.approvals.settings.lease, time);
+      const revoked = loadTime(approval.times, RENEWS_FROM) === Infinity;
       // After a slot migration the master has another roster, and a check-in on the old one protects nothing.
-      if (due && !revoked && !this.checkingIn.has(permit) && this.rosters.isCurrent(permit.location))
-        void this.checkIn(permit, time);
+      if (due && !revoked && !this.checkingIn.has(approval) && this.rosters.isCurrent(approval.location))
+        void this.checkIn(approval, time);
     }
   }
 
-  private async checkIn(permit: RenewalPermit, sentAt: number): Promise<void> {
-    const { location, identity, joinedAt, times } = permit;
-    this.checkingIn.add(permit);
+  private async checkIn(approval: RenewalApproval, sentAt: number): Promise<void> {
+    const { location, identity, joinedAt, times } = approval;
+    this.checkingIn.add(approval);
     const view = await this.rosters.checkIn(location, { recovered: { identity } }).catch(() => undefined);
-    this.checkingIn.delete(permit);
+    this.checkingIn.delete(approval);
     // A membership that has lapsed meanwhile stays lapsed, though the main thread has not noticed yet.
-    if (view?.identity === identity && view.joinedAt === joinedAt && real.now() < lapseOf(permit))
-      storeTime(times, KEPT_UNTIL, deadlineOf(sentAt, this.permits.settings.lease));
+    if (view?.identity === identity && view.joinedAt === joinedAt && real.now() < lapseOf(approval))
+      storeTime(times, KEPT_UNTIL, deadlineOf(sentAt, this.approvals.settings.lease));
   }
 }

@@ -73,7 +73,7 @@ export interface WatchListener {
   /** Someone announced a release. */
   onRelease(): void;
   /** The watch began or broke, so an announcement may have been missed. */
-  onGap(): void;
+  onMaybeFree(): void;
 }
 
 export interface Watch {
@@ -134,7 +134,7 @@ export interface LockStore {
   /** Keeps these owners in the key's fair queue, which drops waiters that stay silent. */
   keepPlaces(key: string, owners: string[], reply: Reply<PlacesAnswer>): void;
   /** Takes a process out of the key's process queue. If this fails, the others wait out its `patience` once. */
-  leaveRow(claim: Claim, process: string): void;
+  leaveProcessQueue(claim: Claim, process: string): void;
   /** Releases a lock to the next owner, who asks for the same share. */
   handOver(from: Claim, to: Attempt, reply: Reply<HandOverAnswer>): void;
   watch(claim: Claim, listener: WatchListener): Watch;

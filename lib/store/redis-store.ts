@@ -204,7 +204,7 @@ export class RedisStore implements LockStore {
     );
   }
 
-  leaveRow({ key, mode }: Claim, process: string): void {
+  leaveProcessQueue({ key, mode }: Claim, process: string): void {
     const [script, lock] = [SCRIPTS['leave-process-queue'], this.prefix + key];
     const build = ({ names }: Layout, bare: boolean): Operation => ({
       script,

@@ -61,7 +61,7 @@ export class Subscriber {
         this.subscribe(channel);
         if (!missed) return;
         missed = false;
-        listener.onGap();
+        listener.onMaybeFree();
       },
       close: () => {
         channel.listeners.delete(listener);
@@ -100,7 +100,7 @@ export class Subscriber {
           this.failures.delete(address);
           if (channel.client !== client) return;
           channel.live = true;
-          for (const listener of [...channel.listeners]) listener.onGap();
+          for (const listener of [...channel.listeners]) listener.onMaybeFree();
         },
         (error: unknown) => {
           if (channel.client === client) this.detach(channel);
@@ -152,7 +152,7 @@ export class Subscriber {
     const { live } = channel;
     channel.client = undefined;
     channel.live = false;
-    if (live) for (const listener of [...channel.listeners]) listener.onGap();
+    if (live) for (const listener of [...channel.listeners]) listener.onMaybeFree();
     else channel.retryAt = real.now() + RETRY_DELAY;
   }
 

@@ -49,7 +49,7 @@ export class FairQueuePlaces implements Timed {
     if (some.length === 0) return owners.length > 0 ? this.keep(owners) : this.sleep();
     this.store.keepPlaces(this.key, some, (answer) => {
       if (answer.type === 'failed') return this.sleep();
-      for (const owner of answer.due) this.queues.get(owner)?.onGap();
+      for (const owner of answer.due) this.queues.get(owner)?.onMaybeFree();
       this.keep(owners);
     });
   }

@@ -154,10 +154,10 @@ export class WaitQueue implements Timed, WatchListener {
     // Without a subscription no release is heard, so each poll counts as one. Otherwise this would yield for ever.
     if (this.watch?.live === false) this.contention?.onReleaseHeard();
     this.contention?.onSilence();
-    this.onGap();
+    this.onMaybeFree();
   }
 
-  onGap(): void {
+  onMaybeFree(): void {
     const { first } = this.queue;
     if (first?.asking) this.stale = true;
     else first?.invite();
@@ -169,7 +169,7 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   onFreed(): void {
-    if (!this.contention?.standsAside) this.onGap();
+    if (!this.contention?.standsAside) this.onMaybeFree();
     else if (this.queue.first) this.sleep(STAND_ASIDE);
   }
 
@@ -230,7 +230,7 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   private leaveProcessQueue(): void {
-    if (this.inProcessQueue) this.context.store.leaveRow(this.claim, this.context.process);
+    if (this.inProcessQueue) this.context.store.leaveProcessQueue(this.claim, this.context.process);
     this.inProcessQueue = false;
   }
 }

@@ -13,8 +13,8 @@ export interface Setup {
   readonly turnedAt: BigInt64Array;
   readonly pace: number;
   readonly pages: readonly SharedArrayBuffer[];
-  /** The `RenewalPermits` of lib/failover, which are only passed on here. Unset with `safeFailover: false`. */
-  readonly permits: unknown;
+  /** The `RenewalApprovals` of lib/failover, which are only passed on here. Unset with `safeFailover: false`. */
+  readonly approvals: unknown;
 }
 
 export type ToWorker =
@@ -22,7 +22,7 @@ export type ToWorker =
   | { readonly type: 'pace'; readonly pace: number }
   /** This hold has too little time left to wait until a block is noticed. */
   | { readonly type: 'urgent'; readonly slot: number }
-  | { readonly type: 'permits'; readonly permits: unknown }
+  | { readonly type: 'approvals'; readonly approvals: unknown }
   | { readonly type: 'secrets'; readonly secrets: Secrets };
 
 export type FromWorker =

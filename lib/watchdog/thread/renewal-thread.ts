@@ -31,7 +31,7 @@ export class RenewalThread implements BackgroundRenewer, Startup {
   private readonly leases: SharedLeases = new SharedLeases(this);
   private worker: Worker | undefined;
   private state: 'stopped' | 'starting' | 'connecting' | 'ready' | 'closed' = 'stopped';
-  private permits: unknown;
+  private approvals: unknown;
   private nextStart = -Infinity;
 
   constructor(
@@ -58,9 +58,9 @@ export class RenewalThread implements BackgroundRenewer, Startup {
     return this.leases.add(claim);
   }
 
-  authorize(permits: unknown): void {
-    this.permits = permits;
-    this.post({ type: 'permits', permits });
+  approve(approvals: unknown): void {
+    this.approvals = approvals;
+    this.post({ type: 'approvals', approvals });
   }
 
   async close(): Promise<void> {
@@ -99,7 +99,7 @@ export class RenewalThread implements BackgroundRenewer, Startup {
       turnedAt: leases.heartbeat.turnedAt,
       pace: leases.heartbeat.pace,
       pages: leases.pages,
-      permits: this.permits,
+      approvals: this.approvals,
     };
   }
 

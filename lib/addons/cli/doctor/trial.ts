@@ -56,7 +56,7 @@ export function tryPubSub(site: Site, warnings: readonly string[], interrupt: In
     const holder = trial.claim('exclusive');
     await trial.acquire(holder, 'granted');
     let heard = false;
-    const watch = store.watch(holder, { onRelease: () => (heard = true), onGap: () => {} });
+    const watch = store.watch(holder, { onRelease: () => (heard = true), onMaybeFree: () => {} });
     try {
       const listens = await soon(() => (watch.open(), watch.live));
       await trial.release(holder);

@@ -84,7 +84,7 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
   }
 
   // Replicas of the test kit are equally near, so the store keeps no process queue.
-  leaveRow(): void {}
+  leaveProcessQueue(): void {}
 
   handOver(from: Claim, to: Attempt, reply: Reply<HandOverAnswer>): void {
     this.runOn(from.key, reply, (lock) => {
@@ -142,7 +142,7 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
   watch({ key }: Claim, listener: WatchListener): Watch {
     const listeners = this.listeners.get(key) ?? new Set();
     this.listeners.set(key, listeners.add(listener));
-    void Promise.resolve().then(() => listeners.has(listener) && listener.onGap());
+    void Promise.resolve().then(() => listeners.has(listener) && listener.onMaybeFree());
     return {
       live: true,
       open: () => {},

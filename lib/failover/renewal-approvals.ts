@@ -4,7 +4,7 @@ import type { MasterSession } from './master-session.js';
 import type { RosterLocation, RosterSettings } from './roster.js';
 
 /** Lets the renewal thread check in and renew on a master where the main thread has recovered. */
-export interface RenewalPermit {
+export interface RenewalApproval {
   readonly location: RosterLocation;
   readonly identity: string;
   readonly joinedAt: string;
@@ -12,7 +12,7 @@ export interface RenewalPermit {
   readonly times: BigInt64Array;
 }
 
-/** From when locks may be renewed, or `Infinity` once the permit is revoked. */
+/** From when locks may be renewed, or `Infinity` once the approval is revoked. */
 export const RENEWS_FROM = 0;
 /** When the membership lapses, by the main thread's check-ins. */
 export const LAPSES_AT = 1;
@@ -20,18 +20,18 @@ export const LAPSES_AT = 1;
 export const KEPT_UNTIL = 2;
 
 /** What the main thread sends to the renewal thread. */
-export interface RenewalPermits {
+export interface RenewalApprovals {
   readonly settings: RosterSettings;
-  readonly list: readonly RenewalPermit[];
+  readonly list: readonly RenewalApproval[];
 }
 
-/** In the main thread: issues a permit for each session that has checked in, and revokes it when that changes. */
-export class PermitIssuer {
-  private readonly bySession = new Map<MasterSession, RenewalPermit & { readonly generation: number }>();
+/** In the main thread: issues an approval for each session that has checked in, and revokes it when that changes. */
+export class ApprovalIssuer {
+  private readonly bySession = new Map<MasterSession, RenewalApproval & { readonly generation: number }>();
 
   constructor(
     private readonly settings: RosterSettings,
-    private readonly publish: (permits: RenewalPermits) => void,
+    private readonly publish: (approvals: RenewalApprovals) => void,
   ) {
     publish({ settings, list: [] });
   }
