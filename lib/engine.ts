@@ -61,13 +61,15 @@ export class Engine {
     this.observer = new Observers(callbacks, [this.losses, this.events]);
     this.calls = new Calls(callbacks);
     this.watchdog = new Watchdog(store, wheel, settings, backgroundRenewer, {
+      release: (hold, keep, reply) => queues.release(hold, keep, reply),
+      onFreed: (claim) => queues.onFreed(claim),
       onLost: (hold) => this.observer.on({ type: 'lost', hold }),
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
     this.holds = this.watchdog.holds;
     this.releaser = this.watchdog.releaser;
     const { clientId, holds, calls, releaser, observer } = this;
-    const queues = (holds.successors = new WaitQueues(store, wheel, holds, settings.keyPrefix === ''));
+    const queues: WaitQueues = new WaitQueues(store, wheel, holds, settings.keyPrefix === '');
     const deadlocks = new DeadlockWatch(clientId);
     this.reporter = new Reporter(
       clientId,

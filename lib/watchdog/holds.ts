@@ -13,14 +13,6 @@ import { Remainders } from './remainders.js';
 import { KnownBusyKeys } from './known-busy-keys.js';
 import type { Renewal } from './thread-lease.js';
 
-/** The callers of this process that wait for the keys. */
-export interface Successors {
-  /** Sends the release, or passes the lock on in its place. */
-  release(hold: Hold, keep: number, reply: Reply<ReleaseAnswer>): void;
-  /** A hold of this process is lost, or its release is answered. */
-  onFreed(claim: Claim): void;
-}
-
 /** Unless `safeFailover` is off, a process trusts its holds only while the masters' rosters list it. */
 export interface Membership {
   /** Rises with each new master and each lapse. A grant from before that has not become a hold is not recovered. */
@@ -36,14 +28,18 @@ export interface Membership {
   close(): void;
 }
 
+/** What `Holds` needs of the folders above it: the wait queues and the observers. */
 export interface HoldListener {
+  /** Sends the release, or passes the lock on to a waiter in its place. */
+  release(hold: Hold, keep: number, reply: Reply<ReleaseAnswer>): void;
+  /** A hold of this process is lost, or its release is answered. */
+  onFreed(claim: Claim): void;
   onLost(hold: Hold): void;
   onRenewalFailed(hold: Hold, error: StoreError): void;
 }
 
 /** The holds of this process, by key, from their grant until they are lost or their release is answered. */
 export class Holds implements Holder {
-  successors!: Successors;
   size = 0;
   membership: Membership | undefined = undefined;
   /** A shutdown has left a lock to expire, as its work may still run. */
@@ -149,7 +145,7 @@ export class Holds implements Holder {
     if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, hold.surelyGoneAt);
     if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
     if (keepUntil !== undefined) this.knownBusyKeys.add(claim.key, keepUntil);
-    this.successors.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {
+    this.listener.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {
       this.remove(hold);
       if (answer.type === 'failed') {
         if (answer.error.fault === 'misuse') hold.lose('removed');
@@ -159,7 +155,7 @@ export class Holds implements Holder {
         if (!answer.repeated || timeUntil(keepUntil, this.wheel) > 0) hold.lose('removed');
       }
       if (keepUntil !== undefined) this.remainders.add(hold);
-      if (answer !== HANDED_OVER) this.successors.onFreed(claim);
+      if (answer !== HANDED_OVER) this.listener.onFreed(claim);
       done();
     });
   }
@@ -169,7 +165,7 @@ export class Holds implements Holder {
     this.leftBehind ||= lost && hold.loss === 'shutdown';
     if (lost) this.remove(hold);
     if (isNews) this.listener.onLost(hold);
-    if (lost) this.successors.onFreed(hold.claim);
+    if (lost) this.listener.onFreed(hold.claim);
   }
 
   onRenewalFailed(hold: Hold, error: StoreError): void {
@@ -179,7 +175,7 @@ export class Holds implements Holder {
   private afterExit(hold: Hold, done: () => void): void {
     this.remove(hold);
     // The waiters of this process expected a hand-over, and have to ask the store now.
-    this.successors.onFreed(hold.claim);
+    this.listener.onFreed(hold.claim);
     done();
   }
 

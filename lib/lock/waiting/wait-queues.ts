@@ -5,12 +5,12 @@ import type { Scheduler } from '../../common/timer.js';
 import type { ReleaseAnswer } from '../../store/answers.js';
 import type { Claim, LockStore, Reply } from '../../store/lock-store.js';
 import type { Hold } from '../../watchdog/hold.js';
-import type { Holds, Successors } from '../../watchdog/holds.js';
+import type { Holds } from '../../watchdog/holds.js';
 import { FairQueuePlaces } from './fair-queue-places.js';
 import { WaitQueue } from './wait-queue.js';
 
 /** The wait queues of this process. One exists only while a call is in it. */
-export class WaitQueues implements Successors {
+export class WaitQueues {
   /** This process's name in the queues of processes that Redis keeps. */
   readonly process = randomBytes(6).toString('hex');
   /** Those of the default mode are named by their key alone, which is cheaper. */
