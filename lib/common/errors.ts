@@ -107,8 +107,12 @@ export class LockLostError extends LockError {
   /** What the work returned, if it ran to its end. */
   readonly result: unknown;
 
-  constructor(reason: LockLostReason, options: LockErrorOptions & { result?: unknown } = {}) {
-    super(`not held${reason === 'bypassed' ? '' : ' any more'}: ${LOSSES[reason]}`, options);
+  constructor(
+    reason: LockLostReason,
+    options: LockErrorOptions & { result?: unknown; forced?: boolean } = {},
+  ) {
+    const why = options.forced ? 'an operator forced its release' : LOSSES[reason];
+    super(`not held${reason === 'bypassed' ? '' : ' any more'}: ${why}`, options);
     this.reason = reason;
     this.result = options.result;
   }

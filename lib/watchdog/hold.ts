@@ -14,6 +14,8 @@ export interface Terms extends Partial<Renewal> {
   readonly maxHoldTime: number;
   readonly holdAtLeast: number;
   readonly name: string | undefined;
+  /** `Class.method`, where a decorator takes the lock. */
+  readonly method?: string;
 }
 
 /** The hand-overs by which one process has kept a key without a break. */
@@ -34,6 +36,8 @@ export class Hold extends Lease {
   declare exit?: (done: () => void) => void;
   /** Set only by `resume`: the ticket's owner, from which it took the key. */
   declare ticket?: string;
+  /** Set only if an operator is known to have freed it. */
+  declare forced?: true;
   previous: Hold | undefined = undefined;
   next: Hold | undefined = undefined;
   private writes = 0;
@@ -157,7 +161,8 @@ export class Hold extends Lease {
   }
 
   lostError(result?: unknown): LockLostError {
-    return new LockLostError(this.loss!, { key: this.claim.key, cause: this.failure, result });
+    const { claim, failure, forced } = this;
+    return new LockLostError(this.loss!, { key: claim.key, cause: failure, result, forced });
   }
 
   get maxBlockTime(): number {
