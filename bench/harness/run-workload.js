@@ -1,10 +1,9 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startCluster } from '../../tooling/redis/index.js';
 import { JvmPool } from './jvm-pool.js';
 import { ratiosByRound } from './ratios.js';
-import { Team } from './team.js';
+import { targetOf, Team } from './team.js';
 
 // Short turns, so that the contenders of one round meet the machine at the same speed.
 const DEFAULT_ROUNDS = 20;
@@ -20,17 +19,17 @@ const RUN = new Date().toISOString();
  */
 export async function runWorkload(workload, entrants, { redis, jvms, node }, options) {
   await redis.admin.flushall();
-  const cluster = workload.onCluster ? await startCluster() : undefined;
+  const own = await workload.startServers?.();
   const folder = mkdtempSync(join(tmpdir(), 'lock-bench-'));
   const removeFolder = () => rmSync(folder, { recursive: true, force: true });
   process.once('exit', removeFolder);
 
-  const target = cluster ? { seeds: cluster.seeds } : { url: redis.url };
+  const target = targetOf(own ?? redis);
   const stage = {
     redis,
     admin: redis.admin,
     target,
-    jvms: cluster ? new JvmPool(target) : jvms,
+    jvms: own ? new JvmPool(target) : jvms,
     node: node.binary,
     folder,
     rounds: options.rounds ?? workload.rounds ?? DEFAULT_ROUNDS,
@@ -43,7 +42,7 @@ export async function runWorkload(workload, entrants, { redis, jvms, node }, opt
     await (workload.alone ? oneAfterAnother : inTurns)(workload, teams, stage);
   } finally {
     await Promise.all(teams.map((team) => team.stop()));
-    if (cluster) await stage.jvms.stop().then(cluster.stop);
+    if (own) await stage.jvms.stop().then(() => own.stop());
     process.off('exit', removeFolder);
     removeFolder();
   }

@@ -3,6 +3,8 @@ import { startLineProcess } from '../../tooling/java/line-process.js';
 
 const fromBench = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
+export const targetOf = ({ seeds, url }) => (seeds ? { seeds } : { url });
+
 /** One entrant's child processes in one workload, and what was measured on them. */
 export class Team {
   workers = [];

@@ -4,6 +4,7 @@ import { sum } from '../harness/statistics.js';
 export const BASELINE = 'redis-semaphore';
 /** Our default `keyPrefix`. */
 export const KEY_PREFIX = 'lock:';
+export const RIVALS = ['ours', BASELINE];
 export const RENEWING = ['ours', 'redis-semaphore', 'redlock', 'node-redisson', 'redisson'];
 export const EVERYONE = [...RENEWING, 'set-nx'];
 
@@ -12,7 +13,7 @@ export const entrantsOf = (contenders, peerRounds) =>
   contenders.map((contender) => ({
     name: contender,
     contender,
-    maxRounds: ['ours', BASELINE].includes(contender) ? undefined : peerRounds,
+    maxRounds: RIVALS.includes(contender) ? undefined : peerRounds,
   }));
 
 const NODE_WARM_UP_SECONDS = 1;
@@ -48,6 +49,12 @@ export async function delayedTarget(team, delayMs) {
   team.servers.push(proxy);
   proxy.delayReplies(delayMs);
   return { url: proxy.url };
+}
+
+/** Where a team's workers find Redis: behind a proxy, if the workload has a `delayMs`. */
+export async function targetFor(team) {
+  const { delayMs } = team.workload;
+  return delayMs ? delayedTarget(team, delayMs) : team.stage.target;
 }
 
 /** The keys in Redis, but for those that our module keeps for each server and not for each lock. */

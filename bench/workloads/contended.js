@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { openFileCounter } from '../harness/file-counter.js';
 import { meterRedis } from '../harness/redis-stats.js';
 import { sum } from '../harness/statistics.js';
-import { BASELINE, entrantsOf, EVERYONE, loopOnAll, warmUp } from './common.js';
+import { BASELINE, entrantsOf, EVERYONE, loopOnAll, RIVALS, targetFor, warmUp } from './common.js';
 
 const CALLERS = 16;
 
@@ -69,7 +69,7 @@ export function contended({
     turn: (team, stage) => contend(team, stage, { ...load, seconds: stage.seconds }),
 
     async prepare(team, stage) {
-      await team.startWorkers(processes, { contended: true });
+      await team.startWorkers(processes, { contended: true, target: await targetFor(team) });
       await warmUp(team, (seconds) => contend(team, stage, { ...load, seconds }), modeOptions);
     },
   };
@@ -85,10 +85,20 @@ export const hotKey = contended({
   peerRounds: 2,
 });
 
+export const hotKeyFar = contended({
+  name: 'hot-key-far',
+  title: 'One hot key, 4 processes x 16 callers, 2 ms from Redis',
+  contenders: RIVALS,
+  processes: 4,
+  delayMs: 2,
+  seconds: 2,
+  rounds: 4,
+});
+
 export const semaphore = contended({
   name: 'semaphore',
   title: 'Semaphore of 8 permits, 2 processes x 16 callers',
-  contenders: ['ours', 'redis-semaphore'],
+  contenders: RIVALS,
   processes: 2,
   rounds: 7,
   modeOptions: { mode: 'semaphore', permits: 8 },

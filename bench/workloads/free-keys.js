@@ -1,9 +1,10 @@
-import { BASELINE, entrantsOf, EVERYONE, loopOnAll, timed, warmUp } from './common.js';
+import { startCluster, startSlotChecker } from '../../tooling/redis/index.js';
+import { BASELINE, entrantsOf, EVERYONE, loopOnAll, RIVALS, targetFor, timed, warmUp } from './common.js';
 
-function freeKeys({ callers, ...workload }) {
+function freeKeys({ callers, contenders = EVERYONE, ...workload }) {
   return {
     ...workload,
-    entrants: entrantsOf(EVERYONE),
+    entrants: entrantsOf(contenders),
     baseline: BASELINE,
     figures: {
       cyclesPerSecond: { label: 'Cycles/s', ratio: true, chart: 'higher' },
@@ -11,7 +12,7 @@ function freeKeys({ callers, ...workload }) {
     },
 
     async prepare(team) {
-      await team.startWorkers(1, { parallel: callers > 1 });
+      await team.startWorkers(1, { parallel: callers > 1, target: await targetFor(team) });
       await warmUp(team, (seconds) => loopOnAll(team, { callers, seconds }));
     },
 
@@ -33,12 +34,31 @@ export const single = freeKeys({
   callers: 1,
 });
 
+export const singleFar = freeKeys({
+  name: 'single-far',
+  title: 'One caller on free keys, 2 ms from Redis',
+  callers: 1,
+  contenders: RIVALS,
+  delayMs: 2,
+  seconds: 0.3,
+  rounds: 10,
+});
+
 export const distinct = freeKeys({ name: 'distinct', title: '256 callers, distinct keys', callers: 256 });
 
 export const cluster = freeKeys({
   name: 'cluster',
   title: '256 callers, distinct keys, three-node Cluster',
   callers: 256,
-  onCluster: true,
+  startServers: startCluster,
+  rounds: 12,
+});
+
+export const slotChecker = freeKeys({
+  name: 'slot-checker',
+  title: '256 callers, distinct keys, one address that checks slots',
+  callers: 256,
+  contenders: RIVALS,
+  startServers: startSlotChecker,
   rounds: 12,
 });

@@ -1,9 +1,9 @@
 import { blockTime } from './block-time.js';
 import { churn } from './churn.js';
-import { fair, hotKey, readWrite, semaphore } from './contended.js';
+import { fair, hotKey, hotKeyFar, readWrite, semaphore } from './contended.js';
 import { crowd } from './crowd.js';
 import { distant } from './distant.js';
-import { cluster, distinct, single } from './free-keys.js';
+import { cluster, distinct, single, singleFar, slotChecker } from './free-keys.js';
 import { handOver } from './hand-over.js';
 import { held, million } from './held.js';
 import { list } from './list.js';
@@ -15,10 +15,13 @@ import { waiters } from './waiters.js';
 
 export const WORKLOADS = [
   single,
+  singleFar,
   distinct,
   cluster,
+  slotChecker,
   blockTime,
   hotKey,
+  hotKeyFar,
   handOver,
   held,
   semaphore,

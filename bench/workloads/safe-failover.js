@@ -1,4 +1,5 @@
-import { startCluster, startRedis } from '../../tooling/redis/index.js';
+import { startRedis } from '../../tooling/redis/index.js';
+import { targetOf } from '../harness/team.js';
 import { loopOnAll, warmUp } from './common.js';
 import { contend, hotKey } from './contended.js';
 import { cluster, distinct } from './free-keys.js';
@@ -14,9 +15,9 @@ const EVICTING = {
 
 async function startWorkers(team, count, load) {
   const { moduleOptions, serverArgs: args } = team.entrant;
-  const own = args && (await (team.workload.onCluster ? startCluster : startRedis)({ args }));
+  const own = args && (await (team.workload.startServers ?? startRedis)({ args }));
   if (own) team.servers.push(own);
-  const target = own ? { seeds: own.seeds, url: own.url } : team.stage.target;
+  const target = own ? targetOf(own) : team.stage.target;
   await team.startWorkers(count, { ...load, moduleOptions, target });
 }
 
