@@ -96,7 +96,7 @@ test('a deadlock is counted and marked on the wait, which goes on until it ends'
   expect(spans.getFinishedSpans().filter(({ events }) => events.length > 0)).toMatchObject([
     {
       events: [{ name: 'lock.deadlock', attributes: { 'lock.deadlock.waits': 2 } }],
-      attributes: { 'lock.outcome': 'failed' },
+      attributes: { 'lock.outcome': 'failed', 'error.type': 'LOCK_DEADLOCK' },
       status: { message: 'LOCK_DEADLOCK' },
     },
   ]);
@@ -150,7 +150,10 @@ test('a loss counts once, when it happens, and marks the span', async () => {
     { value: 1, attributes: { 'lock.loss.reason': 'removed' } },
   ]);
   expect(await totalOf('lock.held')).toBe(0);
-  expect(spanNamed('lock.hold wallet:#{0}').status.code).toBe(SpanStatusCode.ERROR);
+  expect(spanNamed('lock.hold wallet:#{0}')).toMatchObject({
+    status: { code: SpanStatusCode.ERROR },
+    attributes: { 'error.type': 'LOCK_LOST' },
+  });
 });
 
 test('labels are templates, methods or given names, and no raw key appears on any path', async () => {
@@ -181,6 +184,10 @@ test('labels are templates, methods or given names, and no raw key appears on an
     'wallet:#{0} busy',
     'wallet:#{0} failed',
   ]);
+  const errorTypes = [undefined, undefined, undefined, '_OTHER', undefined, 'LOCK_BUSY', 'LOCK_UNAVAILABLE'];
+  const waitSpans = spans.getFinishedSpans().filter(({ name }) => name.startsWith('lock.wait'));
+  for (const all of [waits, waitSpans])
+    expect(all.map(({ attributes }) => attributes['error.type'])).toEqual(errorTypes);
   expect(await totalOf('lock.waiters')).toBe(0);
   const exported = spans
     .getFinishedSpans()

@@ -29,6 +29,13 @@ function attributesOf({ options }: Request): Attributes {
   return { 'lock.name': options.name ?? 'unnamed', 'lock.mode': options.mode };
 }
 
+/** A signal's reason is the user's own, and could be anything, so it gets the conventions' word for the rest. */
+function errorTypeOf(moment: CallMoment): string | undefined {
+  if (moment.type === 'busy') return 'LOCK_BUSY';
+  if (moment.type !== 'failed') return undefined;
+  return moment.error instanceof LockError ? moment.error.code : '_OTHER';
+}
+
 /** Keys appear nowhere, not even in an error's text: they are unbounded, and often personal. */
 export class OpenTelemetryObserver implements Observer {
   readonly watchesCalls = true;
@@ -94,11 +101,13 @@ export class OpenTelemetryObserver implements Observer {
 
   private endWait({ attributes, since, span }: Stage, moment: CallMoment): void {
     this.waiters.add(-1, attributes);
-    this.waitTime.record((real.now() - since) / 1000, { ...attributes, 'lock.outcome': moment.type });
+    const errorType = errorTypeOf(moment);
+    const outcome = { 'lock.outcome': moment.type, ...(errorType && { 'error.type': errorType }) };
+    this.waitTime.record((real.now() - since) / 1000, { ...attributes, ...outcome });
     if (moment.type === 'failed' && moment.error instanceof LockError) {
       span?.setStatus({ code: SpanStatusCode.ERROR, message: moment.error.code });
     }
-    span?.setAttribute('lock.outcome', moment.type).end();
+    span?.setAttributes(outcome).end();
   }
 
   private endHold({ attributes, since, span }: Stage, moment: CallMoment): void {
@@ -107,7 +116,7 @@ export class OpenTelemetryObserver implements Observer {
     if (moment.type === 'interrupted') {
       this.losses.add(1, { ...attributes, 'lock.loss.reason': moment.reason });
       span
-        ?.setAttribute('lock.loss.reason', moment.reason)
+        ?.setAttributes({ 'lock.loss.reason': moment.reason, 'error.type': 'LOCK_LOST' })
         .setStatus({ code: SpanStatusCode.ERROR, message: 'LOCK_LOST' });
     }
     span?.end();
