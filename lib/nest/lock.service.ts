@@ -11,6 +11,7 @@ import { usualSpelling } from '../lock/spellings.js';
 import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
 import type { Scope } from '../lock/scopes/scope.js';
 import { runScoped } from './decorator/lock-scope.decorator.js';
+import { isLeader } from './leaders/term.js';
 import type { LockInfo } from '../store/lock-store.js';
 import { resume, type ResumeOptions } from '../lock/tickets/resume.js';
 import { runLocked } from '../lock/run.js';
@@ -75,6 +76,11 @@ export class LockService {
   /** Runs `work`, and keeps every lock that is taken under it until it ends, such as after a commit. */
   scope<T>(work: (scope: Scope) => T): Promise<Awaited<T>> {
     return runScoped(work, 'The work of locks.scope()', this.engine.callbacks);
+  }
+
+  /** Whether this replica leads for a `@WhileLeader` key. It reads the clock and asks Redis nothing. */
+  isLeader(key: string): boolean {
+    return isLeader(this.engine.context, parseKey(key));
   }
 
   /** Who holds the key, in any process, or `null` when it is free. */

@@ -5,9 +5,22 @@ import { isThenable } from '../../common/thenable.js';
 import { type Scheduler, type Timer, timerFor } from '../../common/timer.js';
 import { outsideCalls } from '../../common/user-callbacks.js';
 import type { Engine } from '../../engine.js';
+import type { LockContext } from '../../lock/call.js';
 import type { HeldLock } from '../../lock/held-lock.js';
 import { type Lock, viewWithSignal } from '../../lock/lock.js';
+import { usualSpelling } from '../../lock/spellings.js';
 import type { LeaderSpec } from './while-leader.decorator.js';
+
+/** The locks of each service's running terms. */
+const leads = new WeakMap<LockContext, Set<HeldLock>>();
+
+/** A leader whose signal has aborted has been told to stop, though it may keep the key until it has. */
+export function isLeader(context: LockContext, key: string): boolean {
+  const usual = usualSpelling(key);
+  return [...(leads.get(context) ?? [])].some(
+    (lock) => lock.entryOf(usual) && lock.held && !lock.signal.aborted,
+  );
+}
 
 /** One hold of a leader key. It lasts while any method runs, and restarts a method that ends before the others. */
 export class Term {
@@ -34,6 +47,8 @@ export class Term {
         );
       Object.defineProperties(this.lock, { release: { value: release }, detach: { value: detach } });
     }
+    const { context } = this.lock;
+    leads.set(context, (leads.get(context) ?? new Set()).add(this.lock));
     return new Promise((resolve) => {
       this.onOver = resolve;
       for (const leader of [...leaders]) this.start(leader);
@@ -88,6 +103,7 @@ export class Term {
   private endIfIdle(): void {
     if (this.running > 0) return;
     this.over = true;
+    leads.get(this.lock.context)!.delete(this.lock);
     this.abort('released');
     for (const timer of this.pauses) this.wheel.cancel(timer);
     this.onOver();
