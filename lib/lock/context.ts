@@ -14,9 +14,21 @@ export interface Frame {
   readonly scope: ScopeRun | undefined;
   readonly branch: Branch | undefined;
   outer: Frame | undefined;
+  /** How many locks were around it when it was made. */
+  readonly depth: number;
+  /** Set only deep in a chain, by `findFrameOf`. */
+  span?: Span;
   /** What the work in this frame returned. */
   work: unknown;
 }
+
+/** The keys of a frame and of some around it, and the first frame beyond those. */
+interface Span {
+  readonly keys: ReadonlySet<string>;
+  readonly beyond: Frame | undefined;
+}
+
+const SHORTEST_SPAN = 16;
 
 const storage = new AsyncLocalStorage<Frame | undefined>();
 
@@ -36,6 +48,7 @@ export function frameFor(lock: WorkLock | undefined, baggage?: unknown): Frame {
     scope: current?.scope,
     branch: current?.branch,
     outer,
+    depth: outer ? outer.depth + 1 : 0,
     work: undefined,
   };
 }
@@ -73,6 +86,31 @@ export function findFrame(from: Frame | undefined, matches: (lock: WorkLock) => 
     if (frame.lock?.open && matches(frame.lock)) return frame;
   }
   return undefined;
+}
+
+/** As `findFrame`, among the locks with an entry on `key`. A search takes logarithmic time, however deep the chain. */
+export function findFrameOf(
+  key: string,
+  from: Frame | undefined,
+  matches: (lock: WorkLock) => boolean,
+): Frame | undefined {
+  for (let frame = from; frame;) {
+    const { lock, depth } = frame;
+    const span = lock && depth > 0 && depth % SHORTEST_SPAN === 0 && (frame.span ??= spanFrom(frame));
+    if (lock?.open && lock.entryOf(key) && matches(lock)) return frame;
+    frame = span && !span.keys.has(key) ? span.beyond : frame.outer;
+  }
+  return undefined;
+}
+
+/** It covers as many frames as the lowest bit of the depth says, as in a Fenwick tree. A chain gains no frames, so it stays true. */
+function spanFrom(first: Frame): Span {
+  const end = first.depth - (first.depth & -first.depth);
+  const keys = new Set<string>();
+  let frame: Frame | undefined = first;
+  for (; frame && frame.depth > end; frame = frame.outer)
+    for (const { hold } of frame.lock!.entries) keys.add(hold.claim.key);
+  return { keys, beyond: frame };
 }
 
 /** The innermost lock of the running call, or the innermost that covers `key`, seen from that key. Throws if there is none. */

@@ -6,7 +6,7 @@ import type { StoreError } from '../store/store-error.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Branch } from './branch.js';
 import { type Call, KeyBusy, RETRY_DELAY, type Steps } from './call.js';
-import { findFrame, type Frame } from './context.js';
+import { findFrameOf, type Frame } from './context.js';
 import { closeEntries, type Deferred, HoldEntry, type Nested, type Turn } from './hold-entry.js';
 import type { Request } from './observer.js';
 import type { CallOptions } from './options.js';
@@ -30,8 +30,7 @@ export function findWayIn(call: Call, key: string): WayIn | undefined {
   if (!call.frame) return undefined;
   const kept = call.keptForIt?.find(({ hold }) => hold.claim.key === key);
   if (kept) return { entry: kept, since: Infinity, keptBy: 'caller' };
-  const frame =
-    options.reentrant && findFrame(call.frame, (lock) => lock.context === context && !!lock.entryOf(key));
+  const frame = options.reentrant && findFrameOf(key, call.frame, (lock) => lock.context === context);
   const around = frame ? { entry: frame.lock!.entryOf(key)!, since: frame.id } : undefined;
   return scopes ? scopes.findWayIn(key, around) : around;
 }
@@ -208,13 +207,18 @@ const TOPIC = 'ran beside its caller';
 /** The frame of the work whose hold these entries share, if it matters whether that work waits for them. */
 export function parentOf({ options }: Request, entries: readonly HoldEntry[], own: Frame): Frame | undefined {
   if (options.reentrantStated) return undefined;
-  for (let frame = own.outer; frame; frame = frame.outer) {
-    const { lock } = frame;
-    if (!lock?.open || lock === own.lock) continue;
-    if (entries.some(({ hold }) => hold.writable && lock.entryOf(hold.claim.key)?.hold === hold))
-      return frame;
+  let parent: Frame | undefined;
+  for (const { hold } of entries) {
+    if (!hold.writable) continue;
+    const { key } = hold.claim;
+    const frame = findFrameOf(
+      key,
+      own.outer,
+      (lock) => lock !== own.lock && lock.entryOf(key)!.hold === hold,
+    );
+    if (frame && frame.id > (parent?.id ?? 0)) parent = frame;
   }
-  return undefined;
+  return parent;
 }
 
 /** The call's work has ended. It began while that of the frame ran. */

@@ -2,11 +2,12 @@ import { type Branch, nextId } from '../branch.js';
 import { closeEntries, type HoldEntry } from '../hold-entry.js';
 import type { LockContext } from '../call.js';
 import { LockLostError } from '../../common/errors.js';
-import { outsideCalls, type UserCallbacks } from '../../common/user-callbacks.js';
+import type { UserCallbacks } from '../../common/user-callbacks.js';
 import { RULES } from '../../common/mode.js';
 import { printAs } from '../../common/printed.js';
-import { harmsWork, type Hold } from '../../watchdog/hold.js';
+import type { Hold } from '../../watchdog/hold.js';
 import { KeptHold, KeptHolds, TransactionHold } from './kept-holds.js';
+import { LossWatch } from './loss-watch.js';
 import type { Scope } from './scope.js';
 
 /** A transaction, or a scope and those that have joined it. It keeps its locks until the last of them has ended. */
@@ -42,7 +43,7 @@ export class OpenScope implements Scope {
   };
 
   assertNotLost(result?: unknown): void {
-    const lost = this.losses.find();
+    const lost = this.losses.check();
     if (lost) throw lost.lostError(result);
   }
 
@@ -64,13 +65,14 @@ export class OpenScope implements Scope {
     this.releaseListeners.push(callback);
   }
 
-  relyOn(entries: readonly HoldEntry[], branch: Branch | undefined): void {
+  relyOn(entries: readonly HoldEntry[], branch: Branch | undefined, context?: LockContext): void {
     // A transaction does not roll back for work that it never waits for.
     const unawaited = this.isTransaction && branch?.nearestUnawaited();
-    if (unawaited && unawaited.id > this.id) return unawaited.listen(() => this.relyOn(entries, branch));
+    if (unawaited && unawaited.id > this.id)
+      return unawaited.listen(() => this.relyOn(entries, branch, context));
     for (const { hold } of entries) {
       const concerned = this.isTransaction ? RULES[hold.claim.mode].sole : !this.outside.has(hold);
-      if (this.open && concerned) this.losses.add(hold);
+      if (this.open && concerned) this.losses.add(hold, context);
     }
   }
 
@@ -83,55 +85,3 @@ export class OpenScope implements Scope {
 }
 
 printAs(OpenScope, ({ losses, open }) => ({ keys: losses.keys, held: open && !losses.find() }));
-
-/** Finds the first loss among the holds that a scope relies on. */
-class LossWatch {
-  readonly holds = new Set<Hold>();
-  private lost: Hold | undefined = undefined;
-  private working = true;
-  private failed = false;
-  private controller: AbortController | undefined = undefined;
-  private readonly onLoss = (): void => void this.find();
-
-  constructor(private readonly callbacks: UserCallbacks) {}
-
-  get keys(): string[] {
-    return [...this.holds].map(({ claim }) => claim.key);
-  }
-
-  get signal(): AbortSignal {
-    this.controller ??= this.callbacks.guardedController();
-    this.find();
-    return this.controller.signal;
-  }
-
-  add(hold: Hold): void {
-    this.holds.add(hold);
-    hold.listen(this.onLoss);
-    if (hold.loss) this.find();
-  }
-
-  find(): Hold | undefined {
-    for (const hold of this.holds) {
-      if (this.lost) break;
-      if (harmsWork(hold, this.working)) this.lost ??= hold;
-    }
-    const { lost, controller } = this;
-    if ((lost || this.failed) && controller?.signal.aborted === false)
-      outsideCalls(() => controller.abort(lost?.lostError() ?? new LockLostError('released')));
-    return lost;
-  }
-
-  /** Work that has `failed` may have left parts running, which the signal tells to stop. */
-  endWork(failed: boolean): void {
-    this.failed = failed;
-    this.find();
-    this.working = false;
-  }
-
-  stop(): void {
-    this.find();
-    for (const hold of this.holds) hold.stopListening(this.onLoss);
-    this.holds.clear();
-  }
-}

@@ -53,14 +53,17 @@ export class ScopeRun {
   readonly frame: Frame;
   private running = true;
   private outer = ScopeRun.current();
+  /** The nearest run around it that is in another scope. */
+  private beyond: ScopeRun | undefined;
 
   /** A scope joins the scope around it. A transaction commits by itself, so it neither joins nor is joined. */
   constructor(callbacks: UserCallbacks, isTransaction: boolean) {
     const { outer } = this;
     // Work that keeps starting its own successor would otherwise grow the chain for ever.
-    if (outer) outer.outer = outer.outer?.nearestRunning();
+    if (outer) [outer.outer, outer.beyond] = [outer.outer?.nearestRunning(), outer.beyond?.nearestRunning()];
     const joins = outer && !isTransaction && !outer.scope.isTransaction;
     this.scope = joins ? outer.scope : new OpenScope(callbacks, isTransaction);
+    this.beyond = joins ? outer.beyond : outer;
     this.scope.join();
     this.frame = { ...frameFor(undefined), scope: this };
   }
@@ -72,7 +75,7 @@ export class ScopeRun {
   /** Those that have not ended, outermost first. */
   get scopes(): OpenScope[] {
     const scopes = new Set<OpenScope>();
-    for (let run = this.nearestRunning(); run; run = run.outer?.nearestRunning()) scopes.add(run.scope);
+    for (let run = this.nearestRunning(); run; run = run.beyond?.nearestRunning()) scopes.add(run.scope);
     return [...scopes].reverse();
   }
 

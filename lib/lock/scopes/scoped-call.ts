@@ -72,7 +72,7 @@ export class ScopedCall {
       }
     }
     // Only once all is in order, as a loss runs users' listeners.
-    for (const scope of this.keepers) scope.relyOn(entries, this.call.frame?.branch);
+    for (const scope of this.keepers) scope.relyOn(entries, this.call.frame?.branch, this.context);
     // These still wait for a key that a scope now keeps, and would wait until it ends.
     const others = [...overtaken].filter(({ restartable }) => restartable);
     for (const call of others) call.overtaken = true;

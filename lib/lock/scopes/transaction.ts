@@ -63,8 +63,8 @@ async function confirmAfter(work: Promise<unknown>, run: ScopeRun): Promise<unkn
 /** The transaction's own, and those of the locks and scopes around it that wait for it. */
 function holdsReliedOn({ frame, scope, scopes }: ScopeRun): Set<Hold> {
   const from = awaitedFrom(frame);
-  const holds = new Set(scope.losses.holds);
-  for (const { id, losses } of scopes) if (id > from) for (const hold of losses.holds) holds.add(hold);
+  const holds = new Set(scope.losses.holds.keys());
+  for (const { id, losses } of scopes) if (id > from) for (const hold of losses.holds.keys()) holds.add(hold);
   for (let around = frame.outer; around && around.id > from; around = around.outer)
     if (around.lock?.open) for (const { hold } of around.lock.entries) holds.add(hold);
   return holds;
