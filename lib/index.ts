@@ -22,6 +22,7 @@ export {
   DistributedLock,
   type KeySource,
   type LockableMethod,
+  type LockDecorator,
   type StreamingMethod,
 } from './nest/decorator/distributed-lock.decorator.js';
 export { DistributedLockInterceptor } from './nest/decorator/distributed-lock.interceptor.js';
@@ -33,6 +34,7 @@ export {
 export type { DistributedLockModuleOptions } from './nest/module/engine-factory.js';
 export { toHttpException } from './nest/errors/http-exception.js';
 export type { DistributedLockOptions, LockedMethodOptions } from './nest/decorator/lock-spec.js';
+export type { CheckedOptions } from './nest/checked-options.js';
 export { LockService } from './nest/lock.service.js';
 export { WatchdogService } from './nest/module/watchdog.service.js';
 export { WhileLeader, type WhileLeaderOptions } from './nest/leaders/while-leader.decorator.js';

@@ -1,6 +1,7 @@
 import type { Observable } from 'rxjs';
 import { LockUsageError } from '../common/errors.js';
 import type { LockEvent } from '../common/events.js';
+import type { LockMode } from '../common/mode.js';
 import { printAs } from '../common/printed.js';
 import type { Engine } from '../engine.js';
 import { runAsBranch } from '../lock/context.js';
@@ -10,6 +11,7 @@ import { type LockOptions, parseOptions, type WithLockOptions, WORK_OPTION_NAMES
 import { usualSpelling } from '../lock/spellings.js';
 import type { ForceReleaseOptions, LockExplanation, LockOverview } from '../reports/views.js';
 import type { Scope } from '../lock/scopes/scope.js';
+import type { CheckedOptions } from './checked-options.js';
 import { runScoped } from './decorator/lock-scope.decorator.js';
 import { isLeader } from './leaders/term.js';
 import type { LockInfo } from '../store/lock-store.js';
@@ -39,7 +41,11 @@ export class LockService {
   }
 
   /** Runs `work` under the lock, and resolves to its value once Redis has answered the release. */
-  withLock<T>(key: LockKey, work: (lock: Lock) => T, options?: WithLockOptions): Promise<Awaited<T>> {
+  withLock<T, Mode extends LockMode = LockMode, Permits = never>(
+    key: LockKey,
+    work: (lock: Lock) => T,
+    options?: CheckedOptions<WithLockOptions, Mode, Permits>,
+  ): Promise<Awaited<T>> {
     // Not `async`: that would add three promises to every lock.
     try {
       const keys = parseKeys(key);
@@ -57,13 +63,19 @@ export class LockService {
   }
 
   /** Takes a lock that the caller must release. Work re-enters it only through `lock.run`. */
-  async acquire(key: LockKey, options?: LockOptions): Promise<Lock> {
+  async acquire<Mode extends LockMode = LockMode, Permits = never>(
+    key: LockKey,
+    options?: CheckedOptions<LockOptions, Mode, Permits>,
+  ): Promise<Lock> {
     const keys = parseKeys(key);
     return await this.engine.acquire(keys, parseOptions(options, keys[0]), 'throw');
   }
 
   /** Like `acquire`, but `null` when busy, and `waitTime` defaults to 0. */
-  async tryAcquire(key: LockKey, options?: LockOptions): Promise<Lock | null> {
+  async tryAcquire<Mode extends LockMode = LockMode, Permits = never>(
+    key: LockKey,
+    options?: CheckedOptions<LockOptions, Mode, Permits>,
+  ): Promise<Lock | null> {
     const keys = parseKeys(key);
     return await this.engine.acquire(keys, parseOptions(options, keys[0]), 'null');
   }

@@ -5,6 +5,7 @@ import {
   Catch,
   type ExceptionFilter,
   Headers,
+  Next,
   Param,
   Query,
   Res,
@@ -38,9 +39,10 @@ const IS_GATEWAY = 'websockets:is_gateway';
 const HANDLER_TYPE = 'microservices:handler_type';
 const EVENT_HANDLER = 2;
 
-export type ParameterSource = 'response' | 'body' | 'query' | 'params' | 'headers';
+export type ParameterSource = 'response' | 'next' | 'body' | 'query' | 'params' | 'headers';
 const SOURCES: Record<string, ParameterSource> = {
   1: 'response',
+  2: 'next',
   3: 'body',
   4: 'query',
   5: 'params',
@@ -93,6 +95,7 @@ export function checkMetadata(): void {
   }
   const decorators = {
     response: Res({ passthrough: true }),
+    next: Next(),
     body: Body(),
     query: Query(),
     params: Param(),

@@ -35,7 +35,7 @@ async function twoReplicas(metadata, apart = 0) {
   return seen;
 }
 
-test.each([{}, { onBusy: 'skip' }, { mode: 'fair' }])(
+test.each([{}, { onBusy: 'skip' }, { mode: 'fair' }, { coalesce: true }])(
   'a cron job with %j runs once for each tick',
   async (options) => {
     const { runs, metadata } = jobsWith(Cron(EVERY_SECOND), options);

@@ -11,6 +11,7 @@ const program = ts.createProgram(
   {
     strict: true,
     noEmit: true,
+    declaration: true,
     skipLibCheck: true,
     experimentalDecorators: true,
     target: ts.ScriptTarget.ES2022,
@@ -21,9 +22,18 @@ const program = ts.createProgram(
 
 test.each(cases)('%s compiles, but for the lines that must not', (name) => {
   const file = program.getSourceFile(folder + name)!;
-  const errors = [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)].map(
-    ({ start, messageText }) =>
-      `line ${file.getLineAndCharacterOfPosition(start!).line + 1}: ${ts.flattenDiagnosticMessageText(messageText, ' ')}`,
-  );
-  expect(errors).toEqual([]);
+  const errors = [
+    ...program.getSyntacticDiagnostics(file),
+    ...program.getSemanticDiagnostics(file),
+    ...program.getDeclarationDiagnostics(file),
+  ].map(({ start, messageText }) => [
+    file.getLineAndCharacterOfPosition(start!).line + 1,
+    ts.flattenDiagnosticMessageText(messageText, ' '),
+  ]);
+  // A comment `// Error: text` says that the next line has one error, with that text in it.
+  const expected = file.text.split('\n').flatMap((line, at) => {
+    const text = /\/\/ Error: (.+)/.exec(line)?.[1];
+    return text ? [[at + 2, expect.stringContaining(text)]] : [];
+  });
+  expect(errors).toEqual(expected);
 });

@@ -4,12 +4,14 @@ import { fakeable } from '../../common/clock.js';
 import { LockUsageError } from '../../common/errors.js';
 import { UserCallbacks } from '../../common/user-callbacks.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
+import type { LockMode } from '../../common/mode.js';
 import { printAs } from '../../common/printed.js';
 import { Engine } from '../../engine.js';
 import { parseKey } from '../../lock/keys.js';
 import { type LockOptions, parseOptions } from '../../lock/options.js';
 import { usualSpelling } from '../../lock/spellings.js';
 import { type LockSettings, parseSettings, type Settings } from '../../settings.js';
+import type { CheckedOptions } from '../../nest/checked-options.js';
 import { LockService } from '../../nest/lock.service.js';
 import { SERVICE } from '../../nest/running-apps.js';
 import { MemoryStore } from './memory/memory-store.js';
@@ -65,9 +67,13 @@ export class LockTestKit {
   }
 
   /** Holds the key as another process would, until the function that it returns is called. */
-  makeBusy(
+  makeBusy<Mode extends LockMode = LockMode, Permits = never>(
     key: string,
-    options?: Pick<LockOptions, 'mode' | 'permits' | 'weight' | 'strictPermits'>,
+    options?: CheckedOptions<
+      Pick<LockOptions, 'mode' | 'permits' | 'weight' | 'strictPermits'>,
+      Mode,
+      Permits
+    >,
   ): () => void {
     const { mode, permits, share } = parseOptions(options, parseKey(key));
     const claim = { key: usualSpelling(key), owner: `${randomUUID()}:1`, mode, permits, share };

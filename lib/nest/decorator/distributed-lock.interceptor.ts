@@ -15,11 +15,10 @@ import { isThenable } from '../../common/thenable.js';
 import { LockBusyError } from '../../common/errors.js';
 import { handlerOf, Route } from './route.js';
 import type { LockSpec } from './lock-spec.js';
+import { SPEC } from './method.js';
 import { resolverRequest } from '../keys/resolver-request.js';
 import { LockService } from '../lock.service.js';
 import { engineFor, SERVICE } from '../running-apps.js';
-
-export const SPEC = Symbol.for('nestjs-distributed-lock:spec');
 
 /**
  * Takes a handler's lock after the guards, around pipes, inner interceptors and the handler, if the key needs no

@@ -5,7 +5,8 @@ import { LockUsageError } from '../../common/errors.js';
 import { LOG_CONTEXT } from '../../common/logger.js';
 import { UserCallbacks } from '../../common/user-callbacks.js';
 import { runInScope, type Scope } from '../../lock/scopes/scope.js';
-import { methodName, replaceMethod } from './method.js';
+import type { LockSpec } from './lock-spec.js';
+import { methodName, replaceMethod, SPEC } from './method.js';
 
 /**
  * Keeps every lock that is taken under the method until the method ends. Write it above a transaction's decorator,
@@ -26,6 +27,10 @@ export function LockScope(
     const name = methodName(target, property, 'LockScope', descriptor);
     const original = descriptor.value as (...args: unknown[]) => unknown;
     assertScopable(original, name);
+    if ((Reflect.getMetadata(SPEC, original) as LockSpec | undefined)?.sharedRuns)
+      throw new LockUsageError(
+        `${name} has coalesce, but no call in a scope shares a run. Write @LockScope() below @DistributedLock`,
+      );
 
     function scoped(this: unknown, ...args: unknown[]): Promise<unknown> {
       return runScoped(() => original.apply(this, args), name, callbacks);

@@ -1,6 +1,6 @@
 import { describe, type LockBusyError, LockKeyError, LockUsageError } from '../../common/errors.js';
-import { RULES } from '../../common/mode.js';
-import { OptionReader } from '../../common/option-reader.js';
+import { RULES, weightOf } from '../../common/mode.js';
+import { asCount, COUNTS, OptionReader } from '../../common/option-reader.js';
 import { isThenable } from '../../common/thenable.js';
 import type { Engine } from '../../engine.js';
 import { assertMeant, fitsAsKey, type Keys, parseKey, parseKeys, parseNewKey } from '../../lock/keys.js';
@@ -15,19 +15,24 @@ import type { OtherSpellings } from '../../lock/spellings.js';
 import { checkGenerator } from '../../lock/streams/hold-result.js';
 import { type KeySources, KeyTemplate, TemplateKeyError } from '../keys/key-template.js';
 import { nameMethod } from './method.js';
+import { SharedRuns } from './shared-run.js';
 
 export interface DistributedLockOptions extends WithLockOptions {
   /** `'skip'` resolves to `undefined` when the lock is busy, and makes `waitTime` default to 0. */
   onBusy?: 'throw' | 'skip';
   /** One replica runs each tick of `@Cron`, or of `@Interval` with `onBusy: 'skip'`. `false` runs it on each in turn. */
   oncePerTick?: boolean;
+  /** The calls that wait for one key in this process share one run, with the newest arguments, and its result. */
+  coalesce?: boolean;
 }
 
 /** The options of `@DistributedLock`, with those that depend on the method. Its functions get the instance as `this`. */
 export interface LockedMethodOptions<Method extends (...args: never[]) => unknown> extends Omit<
   DistributedLockOptions,
-  'onBusy'
+  'onBusy' | 'permits'
 > {
+  /** How many may hold a `'semaphore'` at once. A function gives each call its own limit, and is not strict. */
+  permits?: DistributedLockOptions['permits'] | ((...args: Parameters<Method>) => number | string);
   /** Or a function whose result stands in for the method's, once `waitTime` is over. */
   onBusy?:
     | DistributedLockOptions['onBusy']
@@ -46,6 +51,8 @@ export interface SpelledKeys {
 
 type KeyFunction = (...args: readonly unknown[]) => unknown;
 
+const OPTION_NAMES = [...WORK_OPTION_NAMES, 'onBusy', 'when', 'oncePerTick', 'coalesce'];
+
 // Stands for the method under another `@DistributedLock`, whose wrapper is a plain function.
 const A_GENERATOR = async function* (): AsyncGenerator<never> {};
 
@@ -58,6 +65,9 @@ export class LockSpec {
   readonly fallbacks: Fallbacks;
   readonly oncePerTick: boolean | undefined;
   readonly readsRequest: boolean;
+  /** Set by `coalesce`. */
+  readonly sharedRuns: SharedRuns | undefined;
+  private readonly permitsOf: Callback | undefined;
   private readonly readsArguments: boolean;
   private readonly sources: readonly (KeyTemplate | KeyFunction)[];
 
@@ -81,17 +91,40 @@ export class LockSpec {
     this.readsRequest = this.sources.some((source) => typeof source !== 'function' && source.readsRequest);
 
     const template = texts.length === given.length ? texts.join(', ') : undefined;
-    const read = new OptionReader(options ?? {}, [...WORK_OPTION_NAMES, 'onBusy', 'when', 'oncePerTick'], {
-      key: template,
-    });
-    const parsed = readOptions(read);
+    const read = new OptionReader(options ?? {}, OPTION_NAMES, { key: template });
+    this.permitsOf = asCallback(read.raw('permits'));
+    if (this.permitsOf && read.flag('strictPermits'))
+      read.fail('a function may give each call other permits, so it takes no strictPermits: true');
+    const parsed = readOptions(
+      this.permitsOf
+        ? new OptionReader(withAnyPermits(options as object), OPTION_NAMES, { key: template })
+        : read,
+    );
     this.options = { ...parsed, name: parsed.name ?? template ?? method, method };
     this.fallbacks = new Fallbacks(read, method);
     this.oncePerTick = read.flag('oncePerTick');
     if (this.oncePerTick && !RULES[parsed.mode].sole)
       read.fail(`oncePerTick needs a sole holder, and mode '${parsed.mode}' has several`);
     this.generates = checkGenerator(inner?.generates ? A_GENERATOR : body, parsed, method);
-    this.needsCall = this.readsArguments || this.fallbacks.conditional || this.generates;
+    this.sharedRuns = this.readCoalesce(read) ? new SharedRuns(this) : undefined;
+    this.needsCall =
+      this.readsArguments ||
+      this.fallbacks.conditional ||
+      this.generates ||
+      !!(this.permitsOf ?? this.sharedRuns);
+  }
+
+  /** The options of one call. */
+  termsFor(instance: unknown, args: unknown[]): CallOptions {
+    const { options, permitsOf, method } = this;
+    if (!permitsOf) return options;
+    const answer = permitsOf.apply(instance, args);
+    const permits = asCount(answer);
+    if (!permits) throw badAnswer('permits', method, COUNTS, answer);
+    const weight = weightOf(options);
+    if (permits < weight)
+      throw badAnswer('permits', method, `at least the call's weight of ${weight}`, answer);
+    return { ...options, permits };
   }
 
   /** `isHandler`: Nest called the method for `sources.request`, so its arguments came from the client too. */
@@ -132,6 +165,17 @@ export class LockSpec {
     return engine.acquireForWork(keys.written, options, this.fallbacks.ifBusy, keys.others);
   }
 
+  private readCoalesce(read: OptionReader): boolean {
+    if (!read.flag('coalesce')) return false;
+    if (this.returnsObservable || this.generates || this.options.holdStream)
+      read.fail('coalesce gives all calls one result, so it takes no Observable, generator or held stream');
+    if (this.fallbacks.ifBusy === 'skip' && this.options.waitTime === undefined)
+      read.fail(
+        "coalesce is for calls that wait, and with onBusy: 'skip' none does. Leave that out, or set a waitTime",
+      );
+    return true;
+  }
+
   private parseSource(source: unknown): KeyTemplate | KeyFunction {
     if (typeof source === 'function') return source as KeyFunction;
     if (typeof source === 'string' && source !== '') return new KeyTemplate(parseKey(source), this.method);
@@ -170,12 +214,22 @@ export class Fallbacks {
     const answer = this.when ? this.when.apply(instance, args) : true;
     if (typeof answer === 'boolean') return answer;
     // Not by truthiness: a forgotten `return` would switch the lock off in silence.
-    const promised = isThenable(answer);
-    if (promised) Promise.resolve(answer).catch(() => {});
-    throw new LockUsageError(
-      `The option when of ${this.method} must return true or false; got ${promised ? 'a promise' : describe(answer)}`,
-    );
+    throw badAnswer('when', this.method, 'true or false', answer);
   }
+}
+
+function badAnswer(option: string, method: string, allowed: string, answer: unknown): LockUsageError {
+  const promised = isThenable(answer);
+  if (promised) Promise.resolve(answer).catch(() => {});
+  return new LockUsageError(
+    `The option ${option} of ${method} must return ${allowed}; got ${promised ? 'a promise' : describe(answer)}`,
+  );
+}
+
+/** Lets the other options be checked before a function has given `permits`. */
+function withAnyPermits(options: object): object {
+  const overrides = { permits: { value: Number.MAX_SAFE_INTEGER }, strictPermits: { value: false } };
+  return Object.create(options, overrides) as object;
 }
 
 function asCallback(value: unknown): Callback | undefined {

@@ -7,12 +7,14 @@ import type { WorkLock } from '../../lock/lock.js';
 import { runLocked } from '../../lock/run.js';
 import { requestFor } from '../../lock/spellings.js';
 import { holdResult } from '../../lock/streams/hold-result.js';
+import { lateResultOf } from '../../lock/streams/kinds.js';
 import { lazyGenerator } from '../../lock/streams/lazy-generator.js';
 import { holdResponse, isUnfinished } from '../../lock/streams/node-stream.js';
 import { type Held, ignore, StreamHold } from '../../lock/streams/stream-hold.js';
 import { LockedSubscription } from './locked-observable.js';
 import type { LockSpec, SpelledKeys } from './lock-spec.js';
 import { type Grant, type Handling, Route } from './route.js';
+import type { Part } from './shared-run.js';
 import { Tick } from './ticks.js';
 import { engineFor } from '../running-apps.js';
 
@@ -44,11 +46,16 @@ export class LockedCall {
     const grant = await this.obtain(left);
     if (!grant) return undefined;
     if (typeof grant === 'function') return this.unlocked(grant);
-    const result = await runLocked(grant.lock, () => this.invokeAsync(), {
+    const run = runLocked(grant.lock, () => this.invokeAsync(), {
       baggage: this.route?.inside(),
       leave: grant.leave,
       holdResult: (result) => this.holdResponse(result, grant) ?? this.holdStream(result, grant, left),
     });
+    grant.share?.(run);
+    return this.unlessObservable(await run);
+  }
+
+  private unlessObservable(result: unknown): unknown {
     if (!isObservable(result)) return result;
     throw new LockUsageError(
       `${this.spec.method} returned an Observable, whose work would run after the lock's release. Declare it as ` +
@@ -98,6 +105,7 @@ export class LockedCall {
     const { route, spec } = this;
     // An Observable is refused, and needs no warning.
     if (typeof result !== 'object' || isObservable(result)) return undefined;
+    if (spec.sharedRuns) return void this.refuseStream(result);
     const held = holdResult(result, lock, spec.options, spec.generates, leave, route?.inside());
     if (!held) return undefined;
     // Nobody may ever read it: an interceptor may throw, or the client may have gone.
@@ -105,6 +113,18 @@ export class LockedCall {
     if (left?.aborted) held.cancel();
     else left?.addEventListener('abort', held.cancel);
     return held;
+  }
+
+  /** Also when only one call has waited, so that the mistake does not first show under load. */
+  private refuseStream(result: unknown): void {
+    const late = this.spec.options.holdStream !== false && lateResultOf(result);
+    if (!late) return;
+    if (late.kind === 'node') late.stream.on('error', ignore).destroy?.();
+    if (late.kind === 'web') late.stream.cancel().catch(ignore);
+    throw new LockUsageError(
+      `${this.spec.method} returned ${late.what}, which only one of the calls that coalesce could read. ` +
+        'Return its content, or state holdStream: false if they can share it',
+    );
   }
 
   private unlocked<T>(work: () => T): T {
@@ -141,13 +161,20 @@ export class LockedCall {
       if (joined) return spec.readsRequest ? await this.addPipedKeys(joined, route, cancel) : joined;
       const keys = this.keys();
       const engine = engineFor(instance, spec.method);
+      const terms = spec.termsFor(instance, args);
       if (this.tick && !(await this.tick.claim(engine, spec, keys.written))) return this.skip(engine, keys);
-      const lock = await spec.acquire(engine, keys, [route?.handling.signal, cancel]);
+      const shared = spec.sharedRuns?.join(engine, instance, keys, terms, route?.handling.signal);
+      if (shared) return this.partIn(await shared);
+      const lock = await spec.acquire(engine, keys, [route?.handling.signal, cancel], terms);
       return lock ? { lock } : undefined;
     } catch (error) {
       if (spec.fallbacks.standIn && error instanceof LockBusyError) return this.standIn(error);
       throw error;
     }
+  }
+
+  private partIn(part: Part): Grant | Unlocked | undefined {
+    return typeof part === 'function' ? async () => this.unlessObservable(await part()) : part;
   }
 
   private keys(): SpelledKeys {

@@ -1,5 +1,8 @@
 import { LockError, LockUsageError } from '../../common/errors.js';
 
+/** On a locked method: its `LockSpec`. */
+export const SPEC = Symbol.for('nestjs-distributed-lock:spec');
+
 /** Runs `check`, and has its lock errors name the method. */
 export function inMethod<T>(method: string, check: () => T): T {
   try {

@@ -21,6 +21,8 @@ export interface Grant {
   readonly lock: WorkLock;
   /** Set where the lock is shared with the interceptor, in place of closing it. Never rejects. */
   readonly leave?: (failed?: boolean) => Promise<void>;
+  /** Set by `coalesce`: passes the run on to the calls that share it. */
+  readonly share?: (run: Promise<unknown>) => void;
 }
 
 /** What the interceptor passes down to the handler's wrapper, and the hold that the two share. */
@@ -143,5 +145,5 @@ function read(context: ExecutionContext, property: string | symbol): Handler {
 /** The first part of the key placeholder that reads the same value as the parameter. */
 function placeholderFor(source: ParameterSource | undefined, contextType: string): string | undefined {
   if (contextType === 'graphql') return source === 'body' ? 'params' : undefined;
-  return contextType === 'http' && source !== 'response' ? source : undefined;
+  return contextType === 'http' && source !== 'response' && source !== 'next' ? source : undefined;
 }

@@ -21,7 +21,7 @@ import {
   whenBuilt,
   type Wrapper,
 } from '../nest-internals.js';
-import { SYNCHRONOUS } from '../decorator/distributed-lock.decorator.js';
+import { OWN_RESPONSE, SYNCHRONOUS } from '../decorator/distributed-lock.decorator.js';
 import { markTicks } from '../decorator/ticks.js';
 import { LockService } from '../lock.service.js';
 import { engineOf, SERVICE } from '../running-apps.js';
@@ -62,10 +62,8 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
   onModuleInit(): void {
     const providers = this.discovery.getProviders();
     // Not controllers: Nest awaits what a handler returns, so nobody there expects a plain value.
-    for (const [instance] of instancesOf(providers)) {
-      const refusal = Reflect.getMetadata(SYNCHRONOUS, instance) as (() => Error) | undefined;
-      if (refusal) throw refusal();
-    }
+    refuseMarked(SYNCHRONOUS, providers);
+    refuseMarked(OWN_RESPONSE, this.discovery.getControllers());
     for (const [instance, wrapper] of instancesOf([...providers, ...this.discovery.getControllers()])) {
       this.enlist(instance, wrapper);
     }
@@ -130,6 +128,13 @@ export class LockExplorer implements OnModuleInit, OnApplicationBootstrap, OnMod
         this.discovery.getProviders().find(({ token }) => token === LockService)?.instance,
     );
     if (engine) for (const spec of specs) this.elections.join(engine, spec, instance);
+  }
+}
+
+function refuseMarked(mark: symbol, wrappers: Wrapper[]): void {
+  for (const [instance] of instancesOf(wrappers)) {
+    const refusal = Reflect.getMetadata(mark, instance) as (() => Error) | undefined;
+    if (refusal) throw refusal();
   }
 }
 

@@ -15,6 +15,9 @@ export class Orders {
   @DistributedLock(['all', 'order:#{0.id}', (order) => order.items])
   async several(_order: Order) {}
 
+  @DistributedLock([() => 'all', (order) => order.id, (order: Order) => order.items])
+  async severalFunctions(_order: Order) {}
+
   @DistributedLock((...ids) => ids)
   async rest(..._ids: string[]) {}
 
