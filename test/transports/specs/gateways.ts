@@ -31,7 +31,7 @@ class Chat {
 
   @SubscribeMessage('key')
   @DistributedLock('room:#{1.room}')
-  async key() {}
+  async key(_client: unknown, _data: { room?: string }) {}
 
   @SubscribeMessage('leave')
   leave(client) {
