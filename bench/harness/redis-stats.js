@@ -37,6 +37,11 @@ export async function watchSlowlog(admin) {
   };
 }
 
+/** The CPU time of a server, or of all nodes of a Cluster. */
+export async function cpuMsOf(redis) {
+  return sum(await Promise.all((redis.nodes ?? [redis]).map(({ admin }) => cpuMs(admin))));
+}
+
 export async function usedMemory(admin) {
   return field(await admin.info('memory'), 'used_memory');
 }

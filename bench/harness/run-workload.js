@@ -26,7 +26,7 @@ export async function runWorkload(workload, entrants, { redis, jvms, node }, opt
 
   const target = targetOf(own ?? redis);
   const stage = {
-    redis,
+    redis: own ?? redis,
     admin: redis.admin,
     target,
     jvms: own ? new JvmPool(target) : jvms,

@@ -17,6 +17,8 @@ export class Team {
     this.workload = workload;
     this.entrant = entrant;
     this.stage = stage;
+    /** The server or Cluster that keeps its locks. */
+    this.redis = stage.redis;
   }
 
   get isJava() {

@@ -1,4 +1,5 @@
 import { startCluster, startSlotChecker } from '../../tooling/redis/index.js';
+import { cpuMsOf } from '../harness/redis-stats.js';
 import { BASELINE, entrantsOf, EVERYONE, loopOnAll, RIVALS, targetFor, timed, warmUp } from './common.js';
 
 function freeKeys({ callers, contenders = EVERYONE, ...workload }) {
@@ -9,6 +10,7 @@ function freeKeys({ callers, contenders = EVERYONE, ...workload }) {
     figures: {
       cyclesPerSecond: { label: 'Cycles/s', ratio: true, chart: 'higher' },
       cpuPerCycle: { label: 'Client CPU per cycle, µs' },
+      redisCpuPerCycle: { label: 'Redis CPU per cycle, µs' },
     },
 
     async prepare(team) {
@@ -18,12 +20,14 @@ function freeKeys({ callers, contenders = EVERYONE, ...workload }) {
 
     async turn(team, { seconds }) {
       const [worker] = team.workers;
+      const redisCpuBefore = await cpuMsOf(team.redis);
       const cpuBefore = await worker.call('cpuMs');
       const { result, elapsedMs } = await timed(() => loopOnAll(team, { callers, seconds }));
       const cpuMs = (await worker.call('cpuMs')) - cpuBefore;
+      const redisCpuMs = (await cpuMsOf(team.redis)) - redisCpuBefore;
       // The cycles under way at the deadline count too: they are a good part of so short a turn.
       const cycles = result[0].grants + result[0].lateGrants;
-      return { cyclesPerSecond: (cycles * 1000) / elapsedMs, cpuPerCycle: (cpuMs * 1000) / cycles };
+      return { cyclesPerSecond: (cycles * 1000) / elapsedMs, cpuPerCycle: (cpuMs * 1000) / cycles, redisCpuPerCycle: (redisCpuMs * 1000) / cycles };
     },
   };
 }

@@ -16,9 +16,8 @@ const EVICTING = {
 async function startWorkers(team, count, load) {
   const { moduleOptions, serverArgs: args } = team.entrant;
   const own = args && (await (team.workload.startServers ?? startRedis)({ args }));
-  if (own) team.servers.push(own);
-  const target = own ? targetOf(own) : team.stage.target;
-  await team.startWorkers(count, { ...load, moduleOptions, target });
+  if (own) team.servers.push((team.redis = own));
+  await team.startWorkers(count, { ...load, moduleOptions, target: targetOf(team.redis) });
 }
 
 const onFreeKeys = (workload, name, title) => ({
