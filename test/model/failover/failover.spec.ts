@@ -37,6 +37,7 @@ const WITNESSES: Record<StrictRule, [Climate, seed: number]> = {
   'a lapse ends all holds': ['any', 606],
   'a lapse ends what is left of holdAtLeast': ['long absences', 2215],
   'a grant names its master': ['any', 2],
+  'each grant of a write checks for itself': ['any', 2],
   'a renewal names its master': ['any', 448],
   'an answer from a master left is void': ['any', 3],
   'a master out of line is doubted': ['failovers in a row', 4201],
@@ -155,6 +156,16 @@ describe('a strict policy', () => {
   it(
     'needs Redis to judge the recovery if an answer after a lapse counts',
     () => expectNeeded(['Redis judges the recovery', 'an answer after a lapse is void'], 13168, { strict }),
+    TIMEOUT,
+  );
+
+  it(
+    'needs a check in each grant even where a write stays on one server, as a void grant has still run',
+    () =>
+      expectNeeded(['each grant of a write checks for itself'], 27, {
+        habits: { ...CLIMATES['late requests'], splitsWrites: false },
+        strict,
+      }),
     TIMEOUT,
   );
 

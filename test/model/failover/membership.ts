@@ -107,20 +107,25 @@ export class Membership {
     else this.checkIn(link);
   }
 
-  /** Sends a script once. `then` is not called if a message is lost, or the answer counts for nothing. */
+  /**
+   * Sends a script once. `then` is not called if a message is lost, or the answer counts for nothing.
+   * `sharesCheck`: it runs on any server, and counts if the first and last scripts of its write met the right one.
+   */
   ask<T>(
     link: Link,
     script: (master: Master) => T,
     then: (answer: T) => void,
-    { guarded = true, neverVoid = false } = {},
+    { guarded = true, neverVoid = false, sharesCheck = false } = {},
   ) {
     const { world, info, lapses } = this;
     const onMain = link === this.process.main;
     link.send((master) => {
       const { info: found, age, open } = master;
-      if (guarded && found.identity !== info?.identity)
+      if (guarded && found.identity !== info?.identity) {
+        if (sharesCheck) script(master);
         return () => this.info === info && this.meet(found, age, open, onMain);
-      const answer = script(master);
+      }
+      const answer = script(sharesCheck ? link.between(master) : master);
       return () => {
         this.noticeLapse();
         if (neverVoid) return then(answer);

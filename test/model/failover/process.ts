@@ -115,7 +115,10 @@ export class Process {
       world.count(!from ? 'grants' : from.process === TICKET ? 'resumes' : 'hand-overs');
       if (membership.hasMoved) world.count('grants after a change of master');
     };
-    membership.ask(this.main, script, then, { guarded: world.obeys('a grant names its master') });
+    membership.ask(this.main, script, then, {
+      guarded: world.obeys('a grant names its master'),
+      sharesCheck: !world.obeys('each grant of a write checks for itself'),
+    });
   }
 
   private begin({ claim, lease }: Call, sentAt: number, grantedOn: number) {

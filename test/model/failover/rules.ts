@@ -10,6 +10,7 @@ export type Rule =
   | 'an answer after a lapse is void'
   // 3. Name the master
   | 'a grant names its master'
+  | 'each grant of a write checks for itself'
   | 'a renewal names its master'
   | 'a release names its master'
   | 'an answer from a master left is void'

@@ -67,6 +67,8 @@ function drawHabits(dice: Dice) {
     crash: dice.pick([0, 0.004]),
     /** Ticks between two starts of a further process. */
     newcomerEvery: Infinity,
+    /** Whether the commands of one write can go to different servers. */
+    splitsWrites: true,
   };
 }
 
