@@ -1,12 +1,12 @@
-// Draws docs/performance.svg from results.json, and rewrites the marked parts of docs/performance.md.
+// Draws docs/performance.svg from results.json, and rewrites the marked parts of the two pages.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { loadResults, resultsByNode, writeFormatted } from './harness/results.js';
 import { drawChart } from './report/chart.js';
+import { HEADLINES, headlinesOf, headlineTable } from './report/headlines.js';
 import { markdownTable } from './report/tables.js';
 import { WORKLOADS } from './workloads/index.js';
 
-const PAGE = new URL('../docs/performance.md', import.meta.url);
-const CHART = new URL('../docs/performance.svg', import.meta.url);
+const inDocs = (path) => new URL(`../docs/${path}`, import.meta.url);
 
 const results = loadResults();
 if (!results) {
@@ -21,7 +21,6 @@ const otherVersions = nodes
   .slice(1)
   .map(({ name, version }) => `- The tables for ${name} come from ${version}.`);
 const parts = {
-  chart: '![Medians of the main workloads, as bars](performance.svg)',
   environment: [`- Hardware: ${hardware}.`, `- Software: ${software.join(', ')}.`, ...otherVersions].join(
     '\n',
   ),
@@ -31,17 +30,27 @@ for (const workload of WORKLOADS) {
   const needsLabels = measuredOn.some((node) => node !== nodes[0]);
   const tables = measuredOn.map(
     ({ name, workloads }) =>
-      (needsLabels ? `On ${name}:\n\n` : '') + markdownTable(workload, workloads[workload.name]),
+      (needsLabels ? `On ${name}:\n\n` : '') +
+      markdownTable(workload, workloads[workload.name], headlinesOf(workload)),
   );
   parts[workload.name] = tables.join('\n\n') || 'Not measured.';
 }
 
-let page = readFileSync(PAGE, 'utf8');
-for (const [name, content] of Object.entries(parts)) {
-  const marked = new RegExp(`(<!-- bench:${name} -->)[^]*?(<!-- /bench -->)`);
-  if (!marked.test(page)) throw new Error(`docs/performance.md has no <!-- bench:${name} --> marker.`);
-  page = page.replace(marked, (_, start, end) => `${start}\n\n${content}\n\n${end}`);
-}
+const headlines = Object.entries(HEADLINES).map(([name, rows]) => [
+  name,
+  headlineTable(rows, WORKLOADS, nodes),
+]);
 
-writeFileSync(CHART, drawChart(WORKLOADS, nodes));
-await writeFormatted(PAGE, page);
+writeFileSync(inDocs('performance.svg'), drawChart(WORKLOADS, nodes[0]));
+await fill('performance.md', headlines);
+await fill('internals/benchmark.md', Object.entries(parts));
+
+function fill(path, contents) {
+  let page = readFileSync(inDocs(path), 'utf8');
+  for (const [name, content] of contents) {
+    const marked = new RegExp(`(<!-- bench:${name} -->)[^]*?(<!-- /bench -->)`);
+    if (!marked.test(page)) throw new Error(`docs/${path} has no <!-- bench:${name} --> marker.`);
+    page = page.replace(marked, (_, start, end) => `${start}\n\n${content}\n\n${end}`);
+  }
+  return writeFormatted(inDocs(path), page);
+}

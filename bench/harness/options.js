@@ -3,7 +3,10 @@ import { WORKLOADS } from '../workloads/index.js';
 import { stageBuilds, withTwins } from './builds.js';
 
 // Enough to show what another Node changes, in a fraction of a full run's time.
-const ON_OTHER_NODE = { only: 'single,distinct,hot-key,held,semaphore', with: 'ours,redis-semaphore' };
+const ON_OTHER_NODE = {
+  only: 'single,distinct,cluster,slot-checker,hot-key,held,semaphore',
+  with: 'ours,redis-semaphore',
+};
 
 const namesOf = (entrant) => [entrant.contender, entrant.name];
 const workloadNames = WORKLOADS.map((workload) => workload.name);

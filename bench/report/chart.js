@@ -13,9 +13,9 @@ const escape = (text) => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;');
 const text = (x, y, content, attributes = '') =>
   `<text x="${x}" y="${y}" ${attributes}>${escape(content)}</text>`;
 
-/** One panel of bars for each figure that a workload marks for the chart, on each Node that ran it. */
-export function drawChart(workloads, nodes) {
-  const panels = workloads.flatMap((workload) => nodes.flatMap((node) => panelsOf(workload, node)));
+/** One panel of bars for each figure that a workload marks for the chart. */
+export function drawChart(workloads, node) {
+  const panels = workloads.flatMap((workload) => panelsOf(workload, node));
   const drawn = [];
   let top = MARGIN;
   for (let first = 0; first < panels.length; first += COLUMNS) {

@@ -11,8 +11,10 @@ function cell(figure) {
   return value + range + ratio + twinRatio;
 }
 
-function layOut(workload, outcomes, entrants) {
+function layOut(workload, outcomes, entrants, headlines = []) {
   const rows = summarize(workload, outcomes, entrants);
+  for (const { entrant, figure } of headlines)
+    delete rows.find(({ name }) => name === entrant)?.figures[figure]?.ratio;
   const figures = Object.entries(workload.figures).filter(([name]) => rows.some((row) => row.figures[name]));
   const baseline = outcomes[workload.baseline];
   const hasRatios = baseline?.samples;
@@ -39,8 +41,13 @@ export function terminalTable(workload, outcomes, entrants) {
   return [...lines, ...notes].map((line) => `  ${line.trimEnd()}`).join('\n');
 }
 
-export function markdownTable(workload, outcomes) {
-  const { header, body, notes } = layOut(workload, outcomes);
-  const rows = [header, header.map(() => '---'), ...body].map((row) => `| ${row.join(' | ')} |`);
-  return [rows.join('\n'), ...notes].join('\n\n');
+/** Leaves out the ratios that `headlines` show. */
+export function markdownTable(workload, outcomes, headlines) {
+  const { header, body, notes } = layOut(workload, outcomes, workload.entrants, headlines);
+  if (headlines.length > 0) notes.push('The main ratios are in [Performance](../performance.md).');
+  return `${markdownRows(header, body)}\n\n${notes.join(' ')}`;
+}
+
+export function markdownRows(header, body) {
+  return [header, header.map(() => '---'), ...body].map((row) => `| ${row.join(' | ')} |`).join('\n');
 }

@@ -63,7 +63,7 @@ export const crowd = {
     admitted: { label: 'Got in', exact: true },
     outOfOrder: { label: 'Out of order', exact: true },
     commandsPerWaiter: { label: 'Redis commands/s per waiter' },
-    commandsPerGrant: { label: 'Redis commands per grant', ratio: true, chart: 'lower' },
+    commandsPerGrant: { label: 'Redis commands per grant', ratio: true },
     grantsPerSecond: { label: 'Grants/s' },
   },
 

@@ -27,7 +27,11 @@ function freeKeys({ callers, contenders = EVERYONE, ...workload }) {
       const redisCpuMs = (await cpuMsOf(team.redis)) - redisCpuBefore;
       // The cycles under way at the deadline count too: they are a good part of so short a turn.
       const cycles = result[0].grants + result[0].lateGrants;
-      return { cyclesPerSecond: (cycles * 1000) / elapsedMs, cpuPerCycle: (cpuMs * 1000) / cycles, redisCpuPerCycle: (redisCpuMs * 1000) / cycles };
+      return {
+        cyclesPerSecond: (cycles * 1000) / elapsedMs,
+        cpuPerCycle: (cpuMs * 1000) / cycles,
+        redisCpuPerCycle: (redisCpuMs * 1000) / cycles,
+      };
     },
   };
 }

@@ -35,7 +35,7 @@ export const list = {
   figures: {
     takeCalls: { label: 'Script calls to take' },
     releaseCalls: { label: 'Script calls to release' },
-    takeMs: { label: 'Take, ms', chart: 'lower' },
+    takeMs: { label: 'Take, ms' },
     releaseMs: { label: 'Release, ms' },
     longestCommandMs: { label: 'Longest Redis command, ms', worst: true },
   },

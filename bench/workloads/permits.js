@@ -19,7 +19,7 @@ export const permits = {
   baseline: '50-permits',
   rounds: 10,
   figures: {
-    scriptMicros: { label: 'Redis time per hand-over, µs', ratio: true, chart: 'lower' },
+    scriptMicros: { label: 'Redis time per hand-over, µs', ratio: true },
     commands: { label: 'Redis commands per hand-over', ratio: true },
   },
 

@@ -17,7 +17,7 @@ export const route = {
   ],
   baseline: 'no-module',
   figures: {
-    requestsPerSecond: { label: 'Requests/s', ratio: true, chart: 'higher' },
+    requestsPerSecond: { label: 'Requests/s', ratio: true },
     cpuPerRequest: { label: 'Server CPU per request, µs', ratio: true },
     callsPerRequest: { label: 'Lock calls per request' },
   },
