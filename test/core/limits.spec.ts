@@ -4,8 +4,11 @@ import { currentLock, type LockService } from '../../lib/index.js';
 import { HeldLock } from '../../lib/lock/held-lock.js';
 import { ScopeRun } from '../../lib/lock/scopes/scope.js';
 import { Lease } from '../../lib/watchdog/lease.js';
+import { startRedis } from '../../tooling/redis/index.js';
+import { startMember } from '../failover/support.js';
 import { closeAfterTest, startLocks } from '../support/apps.js';
 import { failure } from '../support/async.js';
+import { stopAfterTest } from '../support/faults.js';
 import { useRedisApps } from '../support/nest.js';
 
 const world = useRedisApps();
@@ -115,6 +118,34 @@ describe('scope.assertHeld()', () => {
       expect(thrown).toMatchObject({ reason: 'expired', key: 'short' });
     },
   );
+
+  test('finds a lapse of the membership, though the leases last', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { locks } = await startMember(server.url, [server], { safeFailover: 1500, ...LONG });
+    let thrown: unknown;
+    const scoped = locks.scope(async (scope) => {
+      await takeMany(locks, 3);
+      block(2000);
+      thrown = await failure((async () => scope.assertHeld())());
+    });
+    await failure(scoped);
+    expect(thrown).toMatchObject({ reason: 'not-renewed' });
+  });
+
+  test('finds what the renewal thread has found during a block', async () => {
+    const kit = closeAfterTest(new LockTestKit({ ...LONG, maxBlockTime: '20h' }));
+    let thrown: unknown;
+    const scoped = kit.locks.scope(async (scope) => {
+      await takeMany(kit.locks, 3);
+      kit['store'].clear('key:1');
+      const later = jest.spyOn(performance, 'now').mockReturnValue(performance.now() + 7 * 3_600_000);
+      const checked = failure((async () => scope.assertHeld())());
+      later.mockRestore();
+      thrown = await checked;
+    });
+    await failure(scoped);
+    expect(thrown).toMatchObject({ reason: 'removed', key: 'key:1' });
+  });
 
   test('finds a key that was taken away', async () => {
     const kit = startKit();
