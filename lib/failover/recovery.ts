@@ -160,7 +160,7 @@ export class Recovery {
     const lease = this.leaseOf(retake, master);
     if (lease <= 0) return false;
     const build = ({ names, modes }: Layout): Operation =>
-      modes[claim.mode].update(names.lock(claim.key), claim.owner, String(lease), undefined);
+      modes[claim.mode].update(names.lock(claim.key), claim, String(lease), undefined);
     const answer = await new Promise<UpdateAnswer>((resolve) =>
       this.batcher.add(build, readUpdate, resolve, sizeOf(claim), KNOWN),
     );

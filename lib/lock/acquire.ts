@@ -167,7 +167,7 @@ function* takeKeys(call: Call, attempt: Attempt): Steps<Hold[]> {
       // Past its deadline, a call still waits through a short pause of grants.
       const soon = wheel.now() + RETRY_DELAY;
       tryAt = call.expired ? soon : waiter ? call.deadline : Math.min(soon, call.deadline);
-      waiter?.queue.onFailure(waiter);
+      waiter?.onFailure();
     }
   } finally {
     call.endWait();

@@ -1,13 +1,16 @@
-import { RULES } from '../common/mode.js';
+import { isStrict, RULES } from '../common/mode.js';
 import type { Linked } from '../common/queue.js';
-import { type AcquireAnswer, errorOf, HANDED_OVER, RELEASED, type ReleaseAnswer } from '../store/answers.js';
+import { type AcquireAnswer, errorOf, GRANTED, HANDED_OVER, RELEASED, type ReleaseAnswer } from '../store/answers.js';
 import type { Attempt as StoreAttempt, Claim, Reply } from '../store/lock-store.js';
 import type { Hold, Streak } from '../watchdog/hold.js';
 import type { Answer, Attempt, Granted } from './acquire.js';
 import type { Call } from './call.js';
 import type { WaitQueue } from './waiting/wait-queue.js';
 
-/** A hold of this process that has ended, and is released to the next caller in the script that grants it. */
+// How long ago the store may have confirmed a lock that is passed on. A forced release can go unheard for this long.
+const FRESH_FOR = 25;
+
+/** A hold of this process that has ended, and goes to the next caller without ever being free. */
 export interface HandOver {
   readonly from: Hold;
   readonly streak: Streak;
@@ -75,8 +78,13 @@ export class KeyAttempt implements Attempt, Linked<KeyAttempt> {
       turn: waits ? queue.turn() : undefined,
     });
     this.invited = this.follows = false;
-    this.handOver = undefined;
     this.streak = handOver?.streak;
+    if (handOver && this.canStartUnder(handOver.from, sentAt)) {
+      // `handOver` stays set until `accept`, so that it is released if the call gets no further.
+      this.answer = GRANTED;
+      return reply({ type: 'granted', sentAt: handOver.from.expiresAt - call.lease, lease: call.lease });
+    }
+    this.handOver = undefined;
     this.asking = true;
 
     const onAnswer = (answer: AcquireAnswer): void => {
@@ -103,10 +111,13 @@ export class KeyAttempt implements Attempt, Linked<KeyAttempt> {
   }
 
   accept({ sentAt }: Granted): Hold[] {
-    const { call, answer } = this;
+    const { call, answer, handOver } = this;
+    const { holds, wheel } = call.context;
     const token = answer.type === 'granted' ? answer.token : undefined;
-    const hold = call.context.holds.add(this.sent, sentAt, call.options, token);
+    const hold = holds.add(this.sent, handOver ? wheel.now() : sentAt, call.options, token, sentAt);
     hold.streak = this.streak;
+    this.handOver = undefined;
+    if (handOver) hold.takeOver(handOver.from, handOver.onReleased);
     return [hold];
   }
 
@@ -114,14 +125,37 @@ export class KeyAttempt implements Attempt, Linked<KeyAttempt> {
     if (this.mayBeStored) this.call.context.releaser.abandon(this.claim, this.call.lease);
   }
 
+  onFailure(): void {
+    this.declineHandOver();
+    this.queue.onFailure(this);
+  }
+
   leave(granted: boolean): void {
-    const { queue, call, answer, handOver, streak } = this;
-    // The call has ended before it could take the lock over.
-    if (handOver) call.context.store.release(handOver.from.claim, 0, handOver.onReleased);
+    const { queue, call, answer, streak } = this;
+    this.declineHandOver();
     // Calls that try only once all ask at the same time. If each led the others in, each would walk the whole queue.
     const leads = granted && !RULES[this.claim.mode].sole && !streak && !this.sent.follows && !call.expired;
     if (leads) queue.letFollow(this, (answer.type === 'granted' ? answer.room : undefined) ?? Infinity);
     queue.leave(this, granted && streak !== undefined);
+  }
+
+  /** If the call could not take a lock over that it was offered, that is released after all. */
+  private declineHandOver(): void {
+    const { handOver } = this;
+    this.handOver = undefined;
+    if (handOver) this.call.context.store.release(handOver.from.claim, 0, handOver.onReleased);
+  }
+
+  /** Whether the lock can be passed on: the call starts under what the store has for `from`, without waiting for an answer. */
+  private canStartUnder(from: Hold, time: number): boolean {
+    const { call, claim } = this;
+    const { lease, options } = call;
+    // Each of these has the store write or check something for this call alone. The renewal thread knows only its owner.
+    if (call.fencing || options.leaseTime !== undefined || options.holdAtLeast > 0) return false;
+    if (call.survivesBlocks || !isStrict(claim) || from.longestLease !== lease) return false;
+    if (lease !== from.watchdogTimeout || time - (from.expiresAt - lease) >= FRESH_FOR) return false;
+    // In this order, as asking the store can show that the hold has lapsed.
+    return call.context.store.allowsPassOn(claim.key) && from.plain;
   }
 
   private sendHandOver({ from, onReleased }: HandOver, onAnswer: Reply<AcquireAnswer>): void {

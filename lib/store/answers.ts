@@ -56,6 +56,7 @@ export type ReleaseAnswer = { readonly type: 'released'; readonly listeners: num
 
 export const GRANTED: Granted = { type: 'granted' };
 export const HELD: UpdateAnswer = { type: 'held' };
+export const EVICTED: UpdateAnswer = { type: 'evicted' };
 export const NOT_HELD: NotHeld = { type: 'not-held', repeated: false };
 export const RELEASED: ReleaseAnswer = { type: 'released', listeners: 0 };
 /** A release that freed nothing. */

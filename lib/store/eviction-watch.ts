@@ -57,6 +57,12 @@ export class EvictionWatch {
     private readonly listener: Listener,
   ) {}
 
+  /** Whether it is known that no eviction can let a second holder in. */
+  get harmless(): boolean {
+    const { masters } = this;
+    return masters.length > 0 && masters.every((master) => !master.possible || !weaknessOf(master));
+  }
+
   /** Whether a batch has to wait for the first look. That takes half its time at most. */
   holdsBack(connection: Connection): boolean {
     if (this.known) return false;

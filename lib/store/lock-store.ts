@@ -22,6 +22,8 @@ export interface Claim {
   readonly permits: number;
   /** The weight and strictness of a permit. Only an acquire needs it, as the store keeps it. */
   readonly share?: Share;
+  /** The owner under which the store may still have a hold that was passed on inside the process. An update renames it. */
+  readonly passedFrom?: string;
 }
 
 /** A process's entry in a lock's process queue, which serves waiting processes in the order of their arrival. */
@@ -137,6 +139,8 @@ export interface LockStore {
   leaveProcessQueue(claim: Claim, process: string): void;
   /** Releases a lock to the next owner, who asks for the same share. */
   handOver(from: Claim, to: Attempt, reply: Reply<HandOverAnswer>): void;
+  /** Whether a lock that the store has just granted stays protected if it is lost, so that its next holder need not ask first. */
+  allowsPassOn(key: string): boolean;
   watch(claim: Claim, listener: WatchListener): Watch;
 
   /** Writes the depth and makes the hold last at least `lease`. */

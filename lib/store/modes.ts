@@ -17,7 +17,7 @@ interface ModeLayout {
   /** `turn` is the attempt's, or undefined while the lock's slot migrates. */
   acquire(lock: string, attempt: Attempt, turn: Turn | undefined): Operation;
   handOver?(lock: string, from: string, to: Attempt): Operation;
-  update(lock: string, owner: string, lease: string, depth: Depth | undefined): Operation;
+  update(lock: string, claim: Claim, lease: string, depth: Depth | undefined): Operation;
   release(lock: string, owner: string, keep: string): Operation;
   /** The owner's field in the lock's hash. */
   field(owner: string): string;
@@ -50,6 +50,14 @@ export function layoutsFor(prefix: string, retention: string): Layouts {
   return { anywhere: layoutFor('anywhere'), slots: layoutFor('slots'), cluster: layoutFor('cluster') };
 }
 
+function updateBy(plain: Script, passOn: Script): ModeLayout['update'] {
+  return (lock, { owner, passedFrom }, lease, depth) => {
+    const args = [owner, lease, depth ? String(depth.writes + depth.reads) : ''];
+    if (passedFrom) args.push(passedFrom);
+    return { script: passedFrom ? passOn : plain, keys: [lock], args };
+  };
+}
+
 function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeLayout> {
   const fenced = (keys: string[], { fencing }: Attempt): string[] =>
     fencing ? [...keys, names.tokenCounter(keys[0]!)] : keys;
@@ -68,11 +76,7 @@ function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeL
       const { keys, args } = exclusive.acquire(lock, to, undefined);
       return { script: SCRIPTS['hand-over'], keys, args: [from, ...args] };
     },
-    update: (lock, owner, lease, depth) => ({
-      script: SCRIPTS.update,
-      keys: [lock],
-      args: [owner, lease, depth ? String(depth.writes + depth.reads) : ''],
-    }),
+    update: updateBy(SCRIPTS.update, SCRIPTS['pass-on']),
     release: (lock, owner, keep) => ({
       script: SCRIPTS.release,
       keys: [lock],
@@ -104,7 +108,7 @@ function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeL
       keys: fenced(inTurn(names.readWriteKeys(lock), attempt, turn), attempt),
       args: [attempt.claim.owner, String(attempt.lease), retention, flag(attempt.waits), textOf(turn)],
     }),
-    update: (lock, owner, lease, depth) => ({
+    update: (lock, { owner }, lease, depth) => ({
       script: SCRIPTS['read-write-update'],
       keys: [lock],
       args: [
@@ -153,7 +157,7 @@ function modeLayouts(names: KeyNames, retention: string): Record<LockMode, ModeL
       keys: [lock],
       args: [from, claim.owner, String(lease), names.channel(lock)],
     }),
-    update: (...args) => ({ ...exclusive.update(...args), script: SCRIPTS['semaphore-update'] }),
+    update: updateBy(SCRIPTS['semaphore-update'], SCRIPTS['semaphore-pass-on']),
     release: (lock, owner, keep) => ({
       script: SCRIPTS['semaphore-release'],
       keys: [lock],

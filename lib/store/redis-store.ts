@@ -226,6 +226,14 @@ export class RedisStore implements LockStore {
     );
   }
 
+  allowsPassOn(key: string): boolean {
+    const { connection, guard } = this.plain;
+    // With `replicas`, a grant counts only once they have it.
+    if (this.grants !== this.plain || this.reach.troubled || !this.eviction.harmless) return false;
+    const slot = connection.slotOf(this.prefix + key);
+    return connection.readyFor(slot) && guard?.admit(slot, OPEN, false).type === 'pass';
+  }
+
   /** Without a depth, it leaves the stored one alone. */
   update(
     claim: Claim,
@@ -234,12 +242,13 @@ export class RedisStore implements LockStore {
     purpose: Purpose,
     reply: Reply<UpdateAnswer>,
   ): void {
-    const { key, owner, mode } = claim;
+    const { key, mode, passedFrom } = claim;
     const batcher = lease === 0 ? this.plain : purpose === 'renewal' ? this.renewals : this.grants;
     batcher.add(
-      ({ modes }) => modes[mode].update(this.prefix + key, owner, String(lease), depth),
+      ({ modes }) => modes[mode].update(this.prefix + key, claim, String(lease), depth),
       readUpdate,
-      reply,
+      // The previous owner's hold ends here, and a stale replica may still have it.
+      passedFrom ? this.failovers.remembering(batcher.connection, { ...claim, owner: passedFrom }, 0, reply) : reply,
       sizeOf(claim),
       lease === 0 ? RECOVERED : SETTLED,
     );

@@ -1,5 +1,6 @@
 import {
   type Busy,
+  EVICTED,
   type FenceAnswer,
   GRANTED,
   type Granted,
@@ -64,7 +65,7 @@ export const readPark = (left: number, repeated: boolean): ParkAnswer =>
 export const readRedeem = (reply: number): RedeemAnswer => (reply < 0 ? NOT_HELD : readGrant(reply));
 
 export const readUpdate = (reply: number): UpdateAnswer =>
-  reply > 0 ? HELD : reply < 0 ? { type: 'evicted' } : NOT_HELD;
+  reply > 0 ? HELD : reply < 0 ? EVICTED : NOT_HELD;
 
 export const readFence = (reply: number): FenceAnswer => (reply > 0 ? readGrant(reply) : NOT_HELD);
 

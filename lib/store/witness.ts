@@ -17,6 +17,8 @@ const ACTIONS: Partial<Record<keyof typeof SCRIPTS, [action: string, mode?: stri
   'semaphore-release': ['release'],
   'hand-over': ['hand_over'],
   'semaphore-hand-over': ['hand_over'],
+  'pass-on': ['pass_on'],
+  'semaphore-pass-on': ['pass_on'],
   transfer: ['transfer'],
   retake: ['retake'],
   'force-release': ['force'],

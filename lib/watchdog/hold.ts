@@ -1,6 +1,6 @@
 import { LockLostError } from '../common/errors.js';
 import { type LockMode, RULES } from '../common/mode.js';
-import { errorOf, type UpdateAnswer } from '../store/answers.js';
+import { errorOf, EVICTED, HANDED_OVER, NOT_HELD, type ReleaseAnswer, type UpdateAnswer } from '../store/answers.js';
 import type { Attempt, Claim, Depth, Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Holds } from './holds.js';
@@ -26,7 +26,7 @@ export interface Streak {
 
 /** One owner's hold on one key, from the grant until its last entry closes. */
 export class Hold extends Lease {
-  readonly claim: Claim;
+  claim: Claim;
   token: number | undefined = undefined;
   /** Set by `holdAtLeast`: the key stays taken until then. */
   keepUntil: number | undefined = undefined;
@@ -50,6 +50,8 @@ export class Hold extends Lease {
   declare private otherRenewers?: Terms[];
   /** Set only if its last entry was a read in a hold that began as a write. */
   declare private endedAsRead?: true;
+  /** Set only if the store did not have the lock that was passed on to it. */
+  declare private wasMissing?: true;
   private listeners: Set<() => void> | undefined = undefined;
   private updatesUnderWay = 0;
   private afterUpdates: (() => void) | undefined = undefined;
@@ -62,8 +64,9 @@ export class Hold extends Lease {
     attempt: Attempt,
     readonly grantedAt: number,
     readonly terms: Terms,
+    leasedAt: number,
   ) {
-    super(holds, grantedAt, attempt.lease, terms.watchdogTimeout ?? holds.settings.watchdogTimeout);
+    super(holds, leasedAt, attempt.lease, terms.watchdogTimeout ?? holds.settings.watchdogTimeout);
     this.claim = attempt.claim;
   }
 
@@ -108,6 +111,24 @@ export class Hold extends Lease {
   /** The lease that an entry begins with. */
   leaseFor(terms: Terms): number {
     return terms.leaseTime ?? Math.max(this.wishOf(terms, 'watchdogTimeout'), terms.holdAtLeast);
+  }
+
+  /** Whether the store has it as a plain acquire would leave it, and nothing has put that in doubt. */
+  get plain(): boolean {
+    const special = this.token ?? this.keepUntil ?? this.terms.leaseTime ?? this.loss ?? this.reserved;
+    return special === undefined && !this.hadGap && this.doubts === 0;
+  }
+
+  /**
+   * Begins under the stored lock of a hold that has ended, and has the store check and rename that meanwhile.
+   * From here on, this hold is the one to release it, whatever the answer.
+   */
+  takeOver(from: Hold, onReleased: Reply<ReleaseAnswer>): void {
+    this.claim = { ...this.claim, passedFrom: from.claim.owner };
+    this.prolong(0, 'call', (error) => {
+      if (error) this.verify();
+      onReleased(this.wasMissing || this.loss === 'removed' ? NOT_HELD : HANDED_OVER);
+    });
   }
 
   addEntry(terms: Terms): void {
@@ -170,11 +191,14 @@ export class Hold extends Lease {
   }
 
   protected send(lease: number, purpose: Purpose, reply: Reply<UpdateAnswer>): void {
-    this.updatesUnderWay++;
-    this.holds.store.update(this.claim, this.storedDepth, lease, purpose, (answer) => {
+    const { claim } = this;
+    const finish = (answer: UpdateAnswer): void => {
       this.onUpdateOver();
       reply(answer);
-    });
+    };
+    this.updatesUnderWay++;
+    const onAnswer = claim.passedFrom ? (answer: UpdateAnswer) => this.onChecked(answer, lease, finish) : finish;
+    this.holds.store.update(claim, this.storedDepth, lease, purpose, onAnswer);
   }
 
   protected onRenewalFailed(error: StoreError): void {
@@ -184,6 +208,28 @@ export class Hold extends Lease {
   protected onLoss(isNews: boolean): void {
     this.holds.onLoss(this, isNews);
     if (isNews) for (const listener of [...(this.listeners ?? [])]) listener();
+  }
+
+  /** The answer to an update of a hold that was passed on. */
+  private onChecked(answer: UpdateAnswer, lease: number, reply: Reply<UpdateAnswer>): void {
+    if (answer.type === 'failed' && answer.error.fault !== 'misuse') return reply(answer);
+    const { holds } = this;
+    const claim = { ...this.claim, passedFrom: undefined };
+    const finish = (outcome: UpdateAnswer): void => {
+      this.claim = claim;
+      reply(outcome);
+    };
+    if (answer.type === 'held') return finish(answer);
+    const isNews = !this.wasMissing;
+    this.wasMissing = true;
+    // Also after its work has ended, unless expiry explains it.
+    if (this.leased || holds.wheel.now() < this.expiresAt) this.interrupt('removed');
+    if (answer.type !== 'not-held' || !isNews || !this.leased) return finish(answer);
+    // Its work has begun, and may ignore the signal. So it takes the key if that is still free.
+    const left = Math.max(Math.ceil(this.expiresAt - holds.wheel.now()), lease, 1);
+    holds.store.acquire({ claim, lease: left, fencing: false, waits: false, follows: false }, ({ type }) =>
+      finish(type === 'granted' ? EVICTED : NOT_HELD),
+    );
   }
 
   /** If this fails, the next renewal or the release puts the count right. */
@@ -204,6 +250,9 @@ export class Hold extends Lease {
       this.updatesUnderWay++;
       this.threadLease.afterRenewal(() => this.onUpdateOver());
     }
+    // Not at a shutdown, which has to see whether the hold ends within its abort.
+    const unchecked = this.claim.passedFrom !== undefined && this.loss !== 'shutdown';
+    if (unchecked && this.updatesUnderWay === 0) this.prolong(0, 'call', () => {});
     if (this.updatesUnderWay === 0) return this.holds.release(this, done);
     const send = (): void =>
       this.holds.release(this, () => {
@@ -212,7 +261,8 @@ export class Hold extends Lease {
       });
     this.afterRelease = [done];
     // A renewal that overtook the release would stretch what `holdAtLeast` leaves to a whole lease.
-    if (this.keepUntil === undefined) send();
+    // And a hold that was passed on has to learn under which owner the store has it.
+    if (this.keepUntil === undefined && !unchecked) send();
     else this.afterUpdates = send;
   }
 

@@ -102,9 +102,9 @@ export class Holds implements Holder {
     if (!this.first(key)) this.knownBusyKeys.add(key, this.wheel.now() + time);
   }
 
-  /** Makes a hold of a grant. */
-  add(attempt: Attempt, sentAt: number, terms: Terms, token: number | undefined): Hold {
-    const hold = new Hold(this, attempt, sentAt, terms);
+  /** Makes a hold of a grant. Its lease began earlier if another hold has passed it on. */
+  add(attempt: Attempt, sentAt: number, terms: Terms, token: number | undefined, leasedAt = sentAt): Hold {
+    const hold = new Hold(this, attempt, sentAt, terms, leasedAt);
     hold.token = token;
     const { key } = hold.claim;
     this.knownBusyKeys.forget(key);
@@ -143,6 +143,7 @@ export class Holds implements Holder {
     const { claim, keepUntil } = hold;
     // A stale replica may still have the ticket. Releases are sent again after a failover, so this one removes it.
     if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, hold.surelyGoneAt);
+    if (claim.passedFrom) return this.releaseUnchecked(hold, claim.passedFrom, done);
     if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
     if (keepUntil !== undefined) this.knownBusyKeys.add(claim.key, keepUntil);
     this.listener.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {
@@ -170,6 +171,15 @@ export class Holds implements Holder {
 
   onRenewalFailed(hold: Hold, error: StoreError): void {
     this.listener.onRenewalFailed(hold, error);
+  }
+
+  /** The store has answered no check of a hold that was passed on, so it may have either owner. */
+  private releaseUnchecked(hold: Hold, passedFrom: string, done: () => void): void {
+    const { claim, keepUntil } = hold;
+    if (hold.exit) hold.lose('not-renewed');
+    this.releaser.releaseEither({ ...claim, owner: passedFrom }, claim.owner, keepUntil, hold.surelyGoneAt);
+    if (keepUntil !== undefined) this.remainders.add(hold);
+    this.afterExit(hold, done);
   }
 
   private afterExit(hold: Hold, done: () => void): void {

@@ -55,7 +55,7 @@ export abstract class Lease implements Timed {
   /** The open entries that want renewal. */
   protected renewers = 0;
   /** The calls of `verify` that no renewal has answered yet. */
-  private doubts = 0;
+  protected doubts = 0;
   /** Set only by `maxBlockTime`, so that other holds stay small. */
   declare protected threadLease?: ThreadLease;
   /** The longest lease that the renewal thread was ever allowed to ask for. */

@@ -37,6 +37,24 @@ export class Releaser {
     this.send(claim, keepUntil, giveUpAt, then);
   }
 
+  /**
+   * Frees a key that was on its way from one owner to the next, whichever of them has it.
+   * The first goes first: once it is gone, a transfer that arrives late finds nothing to give to the second.
+   */
+  releaseEither(from: Claim, to: string, keepUntil: number | undefined, giveUpAt: number): void {
+    const releaseNext = (): void => this.release({ ...from, owner: to }, keepUntil, giveUpAt);
+    this.release(from, keepUntil, giveUpAt, () => {
+      const keep = timeUntil(keepUntil, this.wheel);
+      if (keep === 0) return releaseNext();
+      // Under `holdAtLeast` a release leaves the first owner there, so the remainder has to move on.
+      this.unfinished++;
+      this.store.park(from, to, keep, () => {
+        this.unfinished--;
+        releaseNext();
+      });
+    });
+  }
+
   retry(claim: Claim, keepUntil: number | undefined, giveUpAt: number, then?: OnAnswered): void {
     const time = this.wheel.now();
     if (time >= giveUpAt || this.retries === 'off') return;

@@ -102,6 +102,18 @@ function actions.update(keys, owner, lease, ...)
   return -1
 end
 
+-- The entry moves to the new owner even if the lock was evicted, as that owner's work has begun.
+function actions.pass_on(keys, owner, lease, count, previous)
+  local lock = keys[1]
+  local entry = find_entry(lock, previous)
+  if is_live(entry) then
+    redis.call('HDEL', witness, '')
+    put_entry(lock, owner, entry.expiry - now_ms(), entry.mode, entry.weight)
+  end
+  remove_entry(lock, previous)
+  return actions.update(keys, owner, lease, count, previous)
+end
+
 function actions.release(keys, owner, channel, keep, ...)
   local lock, reply = keys[1], operation(keys, owner, channel, keep, ...)
   local entry

@@ -6,8 +6,6 @@ import type { Hold } from '../../watchdog/hold.js';
 import type { KeptHolds } from '../scopes/kept-holds.js';
 import { ScopeRun } from '../scopes/scope.js';
 import type { OpenScope } from '../scopes/open-scope.js';
-import { timeUntil } from '../../watchdog/releaser.js';
-import type { Claim } from '../../store/lock-store.js';
 import type { ParkAnswer } from '../../store/answers.js';
 import type { LockContext } from '../call.js';
 import { ownerOf, writeTicket } from './ticket.js';
@@ -57,7 +55,7 @@ export async function detach(context: LockContext, lock: HeldLock, duration: Dur
   } catch (error) {
     for (const hold of holds) {
       const giveUpAt = Math.max(hold.expiresAt, until) + hold.watchdogTimeout;
-      discard(context, hold.claim, owner, hold.keepUntil, giveUpAt);
+      context.releaser.releaseEither(hold.claim, owner, hold.keepUntil, giveUpAt);
     }
     throw error;
   }
@@ -104,28 +102,4 @@ function wasRemoved(answer: ParkAnswer, { expiresAt }: Hold, until: number, time
   if (answer.type === 'failed') return answer.error.fault === 'misuse';
   // After an earlier run, it may be the ticket that has expired.
   return answer.type === 'not-held' && time < (answer.repeated ? Math.min(expiresAt, until) : expiresAt);
-}
-
-/**
- * Frees a key that was on its way from one owner to the next, whichever of them has it.
- * The first goes first: once it is gone, a transfer that arrives late finds nothing to give to the second.
- */
-export function discard(
-  { releaser, store, wheel }: LockContext,
-  from: Claim,
-  to: string,
-  keepUntil: number | undefined,
-  giveUpAt: number,
-): void {
-  const releaseNext = (): void => releaser.release({ ...from, owner: to }, keepUntil, giveUpAt);
-  releaser.release(from, keepUntil, giveUpAt, () => {
-    const keep = timeUntil(keepUntil, wheel);
-    if (keep === 0) return releaseNext();
-    // Under `holdAtLeast` a release leaves the first owner there, so the remainder has to move on.
-    releaser.expect(1);
-    store.park(from, to, keep, () => {
-      releaser.expect(-1);
-      releaseNext();
-    });
-  });
 }

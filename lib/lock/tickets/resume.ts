@@ -12,7 +12,6 @@ import type { Call, LockContext } from '../call.js';
 import type { HeldLock } from '../held-lock.js';
 import { type CallOptions, type LockOptions, parseOptions } from '../options.js';
 import { usualSpelling } from '../spellings.js';
-import { discard } from './detach.js';
 import { ownerOf, readTicket, type TicketTerms } from './ticket.js';
 
 const RESUME_OPTIONS = [
@@ -114,7 +113,7 @@ class TicketAttempt implements Attempt {
     const giveUpAt = context.wheel.now() + CLEAN_UP_TIME;
     const discardAll = (): void => {
       for (const claim of claims)
-        discard(context, { ...claim, owner: this.ticketOwner }, claim.owner, keepUntil, giveUpAt);
+        context.releaser.releaseEither({ ...claim, owner: this.ticketOwner }, claim.owner, keepUntil, giveUpAt);
     };
     if (firstKey === 'won') discardAll();
     // If the request never ran, the ticket is still good, or another's by now. A release that keeps the key asks

@@ -95,6 +95,11 @@ export class MemoryStore implements LockStore, LockDirectory, Reach {
     });
   }
 
+  // There is no round trip to save, and under fake timers a grant would stay fresh for ever.
+  allowsPassOn(): boolean {
+    return false;
+  }
+
   update(
     { key, owner }: Claim,
     depth: Depth,
