@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { getHeapStatistics } from 'node:v8';
 import * as v from 'valibot';
 import { describe } from './common/errors.js';
 import type { CallSettings } from './lock/call.js';
@@ -7,11 +8,13 @@ import {
   asCount,
   asDuration,
   asFlag,
+  asLimit,
   COUNTS,
   type Duration,
   type DurationRange,
   durationsIn,
   FLAG_VALUES,
+  LIMITS,
   OptionReader,
 } from './common/option-reader.js';
 import { type FailoverPolicy, policyFor } from './failover/policy.js';
@@ -30,6 +33,11 @@ export interface LockSettings {
   waitTime?: Duration;
   /** The default for the call option. Default: the whole `waitTime`. */
   outageWaitTime?: Duration;
+  /**
+   * While this many calls wait for a lock or for Redis, further calls get `LockUnavailableError`.
+   * Default 100,000, or one for each 8 KB of a heap limit under 800 MB.
+   */
+  maxWaiters?: number | string;
   /** The longest wait for one answer from Redis. Default 3 s. */
   storeTimeout?: Duration;
   /** How long shutdown waits for running holders. Default 10 s. */
@@ -83,12 +91,18 @@ const callback = <T>(result: string) =>
   v.custom<T>((value) => typeof value === 'function', `a function that gives ${result}`);
 const FAILOVER_LEASES = { min: 200 };
 
+// A waiting call takes up to 4 KB, and waiters must not fill more than half of a small heap.
+const HEAP_PER_WAITER = 8000;
+const defaultMaxWaiters = (): number =>
+  Math.min(100_000, Math.floor(getHeapStatistics().heap_size_limit / HEAP_PER_WAITER));
+
 const OPTIONS = v.object({
   keyPrefix: v.optional(text, 'lock:'),
   watchdogTimeout: v.optional(duration(WATCHDOG_TIMEOUTS), 30_000),
   maxBlockTime: v.optional(timeLimit, 0),
   waitTime: v.optional(timeLimit, 30_000),
   outageWaitTime: v.optional(timeLimit, Infinity),
+  maxWaiters: v.optional(converted(LIMITS, asLimit), defaultMaxWaiters),
   storeTimeout: v.optional(duration({ min: 10 }), 3000),
   shutdownTimeout: v.optional(timeLimit, 10_000),
   fencing: v.optional(flag, false),

@@ -86,6 +86,12 @@ export function asCount(value: unknown): number | undefined {
   return typeof count === 'number' && Number.isSafeInteger(count) && count >= 1 ? count : undefined;
 }
 
+export const LIMITS = `${COUNTS}, or Infinity`;
+
+export function asLimit(value: unknown): number | undefined {
+  return String(value).trim() === 'Infinity' ? Infinity : asCount(value);
+}
+
 export const FLAG_VALUES = 'true or false';
 
 const FLAGS = new Map([

@@ -12,6 +12,7 @@ import {
   shuttingDown,
   START_OVER,
   type Steps,
+  TooManyWaiters,
   type Wait,
 } from './call.js';
 import { HeldLock, openStreams } from './held-lock.js';
@@ -70,12 +71,15 @@ function* takeAllKeys(
   reject: (error: unknown) => void,
 ): Steps<void> {
   const { context, entries, keys } = call;
-  const { holds, observer, outages } = context;
+  const { calls, holds, observer, outages, settings } = context;
   if (observer.watchesCalls) observer.on({ type: 'began', request: call.request });
 
   for (let round = 1; ; round++) {
     try {
-      if (round === 1 && !call.cancelled) outages.admit(call);
+      if (round === 1 && !call.cancelled) {
+        if (calls.size > settings.maxWaiters) throw new TooManyWaiters(keys[0], settings.maxWaiters);
+        outages.admit(call);
+      }
       if (entries.length > 0) yield* call.until<void>((done) => closeEntries(entries.splice(0), done));
       if (call.frame && !ticket) yield* waitForCaller(call);
       if (call.survivesBlocks && context.backgroundRenewer.startup) yield* waitForThread(call);
@@ -278,9 +282,15 @@ function fail(
   closeEntries(call.entries.splice(0), () => (busy && ifBusy !== 'throw' ? resolve(null) : reject(error)));
 }
 
-function busyError(call: Call, { key, byRemainder }: KeyBusy, waitTime: number): Error {
+function busyError(call: Call, { key, by }: KeyBusy, waitTime: number): Error {
   if (call.hurried) return shuttingDown(key);
-  const holds = byRemainder ? [] : call.context.holds.of(key);
+  const about = { key: shownKey(key, call.options) };
+  if (by === 'waiters')
+    return new LockBusyError(
+      `busy, and its waiters in this process have reached maxWaiters: ${call.options.maxWaiters}`,
+      about,
+    );
+  const holds = by === 'remainder' ? [] : call.context.holds.of(key);
   let hint = '';
   if (holds.some((hold) => openStreams.get(hold)))
     hint =
@@ -288,7 +298,5 @@ function busyError(call: Call, { key, byRemainder }: KeyBusy, waitTime: number):
   else if (holds.length > 0)
     hint =
       '. The holder is in this process: if that is your own acquire(), re-enter it through lock.run(work)';
-  return new LockBusyError(`still busy after ${Math.round(waitTime)} ms${hint}`, {
-    key: shownKey(key, call.options),
-  });
+  return new LockBusyError(`still busy after ${Math.round(waitTime)} ms${hint}`, about);
 }

@@ -2,7 +2,7 @@ import { LockLostError, LockUnavailableError } from '../common/errors.js';
 import { printAs } from '../common/printed.js';
 import { outsideCalls, type UserCallbacks } from '../common/user-callbacks.js';
 import { isOutageError } from '../store/store-error.js';
-import type { LockContext } from './call.js';
+import { type LockContext, TooManyWaiters } from './call.js';
 import { isAborted } from './calls.js';
 import { frameFor, runInFrame } from './context.js';
 import type { Keys } from './keys.js';
@@ -14,7 +14,7 @@ import { writtenKeys } from './spellings.js';
 export function bypass(context: LockContext, request: Request, error: unknown): BypassedLock {
   const { calls, holds, outages, observer, callbacks } = context;
   const { keys, options } = request;
-  if (!(error instanceof LockUnavailableError)) throw error;
+  if (!(error instanceof LockUnavailableError) || error instanceof TooManyWaiters) throw error;
   if (calls.phase !== 'running' || isAborted(options.signal)) throw error;
   // In an outage a call's last error may be another, such as the wait for credentials before a reconnect.
   if (!isOutageError(error) && !(error.key && outages.errorFor([error.key]))) throw error;

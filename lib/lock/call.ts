@@ -27,6 +27,7 @@ export type IfBusy = 'throw' | 'null' | 'skip';
 export interface CallSettings extends Renewal {
   readonly waitTime: number;
   readonly outageWaitTime: number;
+  readonly maxWaiters: number;
   readonly storeTimeout: number;
   readonly shutdownTimeout: number;
   readonly fencing: boolean;
@@ -67,11 +68,18 @@ export interface Wait {
 
 /** Thrown inside a call whose wait is over. Not an `Error`, as `tryAcquire` needs no stack. */
 export class KeyBusy {
-  /** `byRemainder`: what keeps it is a `holdAtLeast`, and no holder. */
+  /** `by`: what is in the way. A remainder is what `holdAtLeast` has left, and waiters count against `maxWaiters`. */
   constructor(
     readonly key: string,
-    readonly byRemainder = false,
+    readonly by: 'holder' | 'remainder' | 'waiters' = 'holder',
   ) {}
+}
+
+/** The module's `maxWaiters` is reached. Work never runs without its lock for that, even in an outage. */
+export class TooManyWaiters extends LockUnavailableError {
+  constructor(key: string, limit: number) {
+    super(`${limit} calls of this process are waiting already, which is the module's maxWaiters`, { key });
+  }
 }
 
 /** Thrown inside a call that has to release its keys and begin again. */

@@ -1,6 +1,13 @@
 import { isStrict, RULES } from '../common/mode.js';
 import type { Linked } from '../common/queue.js';
-import { type AcquireAnswer, errorOf, GRANTED, HANDED_OVER, RELEASED, type ReleaseAnswer } from '../store/answers.js';
+import {
+  type AcquireAnswer,
+  errorOf,
+  GRANTED,
+  HANDED_OVER,
+  RELEASED,
+  type ReleaseAnswer,
+} from '../store/answers.js';
 import type { Attempt as StoreAttempt, Claim, Reply } from '../store/lock-store.js';
 import type { Hold, Streak } from '../watchdog/hold.js';
 import type { Answer, Attempt, Granted } from './acquire.js';
@@ -30,6 +37,8 @@ export class KeyAttempt implements Attempt, Linked<KeyAttempt> {
   asking = false;
   /** Redis may have something in this owner's name: a place in a queue, or a grant whose reply was lost. */
   mayBeStored = false;
+  /** It is known to wait, and so counts against the `maxWaiters` of later calls. */
+  counted = false;
   /** It follows a reader or permit holder that has just got in. */
   private follows = false;
   private handOver: HandOver | undefined = undefined;

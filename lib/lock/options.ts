@@ -1,11 +1,13 @@
 import { type LockMode, MODES, MOST_WEIGHT, RULES, type Share } from '../common/mode.js';
-import { type Duration, type DurationRange, OptionReader } from '../common/option-reader.js';
+import { asLimit, type Duration, type DurationRange, LIMITS, OptionReader } from '../common/option-reader.js';
 
 export interface LockOptions {
   /** How long to wait for the lock. 0 is one attempt; `Infinity` is allowed. */
   waitTime?: Duration;
   /** How much of `waitTime` to wait while Redis is out of reach. 0 fails at once in a known outage. */
   outageWaitTime?: Duration;
+  /** If this many calls of this process already wait for the key, the lock counts as busy at once. */
+  maxWaiters?: number | string;
   /** The lock expires after this long and is not renewed. Absent or `-1`: the watchdog renews it. */
   leaseTime?: Duration;
   /** The lease that the watchdog renews, and so how long a killed holder keeps the key. Default: the module's. */
@@ -48,6 +50,7 @@ export interface WithLockOptions extends LockOptions {
 export interface CallOptions {
   readonly waitTime: number | undefined;
   readonly outageWaitTime: number | undefined;
+  readonly maxWaiters: number;
   readonly leaseTime: number | undefined;
   readonly watchdogTimeout: number | undefined;
   readonly maxBlockTime: number | undefined;
@@ -76,6 +79,7 @@ export interface CallOptions {
 const OPTION_NAMES: readonly (keyof LockOptions)[] = [
   'waitTime',
   'outageWaitTime',
+  'maxWaiters',
   'leaseTime',
   'watchdogTimeout',
   'maxBlockTime',
@@ -116,6 +120,7 @@ export function readOptions(read: OptionReader): CallOptions {
   const options: CallOptions = {
     waitTime: read.duration('waitTime', { min: 0, infinite: true }),
     outageWaitTime: read.duration('outageWaitTime', { min: 0, infinite: true }),
+    maxWaiters: read.read('maxWaiters', LIMITS, asLimit) ?? Infinity,
     leaseTime: wantsWatchdog ? undefined : read.duration('leaseTime', { min: 1 }),
     watchdogTimeout: read.duration('watchdogTimeout', WATCHDOG_TIMEOUTS),
     maxBlockTime: read.duration('maxBlockTime', { min: 0, infinite: true }),

@@ -89,7 +89,7 @@ export function* reenter(call: Call, { entry: through, keptBy }: WayIn): Steps<H
 
     // Nobody re-enters what `holdAtLeast` has left.
     while (keptBy === 'transaction' && (hold.keepUntil ?? -Infinity) > wheel.now()) {
-      if (call.expired) throw new KeyBusy(key, true);
+      if (call.expired) throw new KeyBusy(key, 'remainder');
       yield call.wakeAt(Math.min(hold.keepUntil!, call.deadline));
     }
 

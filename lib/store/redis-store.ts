@@ -248,7 +248,9 @@ export class RedisStore implements LockStore {
       ({ modes }) => modes[mode].update(this.prefix + key, claim, String(lease), depth),
       readUpdate,
       // The previous owner's hold ends here, and a stale replica may still have it.
-      passedFrom ? this.failovers.remembering(batcher.connection, { ...claim, owner: passedFrom }, 0, reply) : reply,
+      passedFrom
+        ? this.failovers.remembering(batcher.connection, { ...claim, owner: passedFrom }, 0, reply)
+        : reply,
       sizeOf(claim),
       lease === 0 ? RECOVERED : SETTLED,
     );

@@ -1,6 +1,13 @@
 import { LockLostError } from '../common/errors.js';
 import { type LockMode, RULES } from '../common/mode.js';
-import { errorOf, EVICTED, HANDED_OVER, NOT_HELD, type ReleaseAnswer, type UpdateAnswer } from '../store/answers.js';
+import {
+  errorOf,
+  EVICTED,
+  HANDED_OVER,
+  NOT_HELD,
+  type ReleaseAnswer,
+  type UpdateAnswer,
+} from '../store/answers.js';
 import type { Attempt, Claim, Depth, Purpose, Reply } from '../store/lock-store.js';
 import type { StoreError } from '../store/store-error.js';
 import type { Holds } from './holds.js';
@@ -197,7 +204,9 @@ export class Hold extends Lease {
       reply(answer);
     };
     this.updatesUnderWay++;
-    const onAnswer = claim.passedFrom ? (answer: UpdateAnswer) => this.onChecked(answer, lease, finish) : finish;
+    const onAnswer = claim.passedFrom
+      ? (answer: UpdateAnswer) => this.onChecked(answer, lease, finish)
+      : finish;
     this.holds.store.update(claim, this.storedDepth, lease, purpose, onAnswer);
   }
 

@@ -113,7 +113,12 @@ class TicketAttempt implements Attempt {
     const giveUpAt = context.wheel.now() + CLEAN_UP_TIME;
     const discardAll = (): void => {
       for (const claim of claims)
-        context.releaser.releaseEither({ ...claim, owner: this.ticketOwner }, claim.owner, keepUntil, giveUpAt);
+        context.releaser.releaseEither(
+          { ...claim, owner: this.ticketOwner },
+          claim.owner,
+          keepUntil,
+          giveUpAt,
+        );
     };
     if (firstKey === 'won') discardAll();
     // If the request never ran, the ticket is still good, or another's by now. A release that keeps the key asks

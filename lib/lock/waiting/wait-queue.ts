@@ -5,7 +5,8 @@ import type { AcquireAnswer, ReleaseAnswer } from '../../store/answers.js';
 import type { Attempt, Claim, Reply, Turn, Watch, WatchListener } from '../../store/lock-store.js';
 import { Pause, type StoreError } from '../../store/store-error.js';
 import type { Hold } from '../../watchdog/hold.js';
-import { RETRY_DELAY } from '../call.js';
+import { type Call, KeyBusy, RETRY_DELAY } from '../call.js';
+import { failAll } from '../calls.js';
 import type { KeyAttempt } from '../key-attempt.js';
 import { Contention } from './contention.js';
 import type { WaitQueues } from './wait-queues.js';
@@ -41,6 +42,8 @@ export class WaitQueue implements Timed, WatchListener {
   private searchAt: number | undefined = undefined;
   /** Something happened while the first was asking, so a "busy" may be out of date. */
   private stale = false;
+  /** The key has been found taken. Until then, all in the queue may be about to get it, and none counts as waiting. */
+  private blocked = false;
   /** This process may be in the queue of processes that Redis keeps for the key. */
   private inProcessQueue = false;
 
@@ -64,15 +67,19 @@ export class WaitQueue implements Timed, WatchListener {
   }
 
   join(waiter: KeyAttempt, triesAtOnce: boolean): void {
+    const { key, mode } = this.claim;
     this.queue.add(waiter);
-    if (triesAtOnce) waiter.invite();
-    else if (this.queue.first === waiter) this.advance(false);
+    if (triesAtOnce) return waiter.invite();
+    if (this.blocked) this.countWaiters([waiter]);
+    else if (RULES[mode].sole && this.context.waitersFor(key) > 0) this.onBlocked();
+    if (this.queue.first === waiter) this.advance(false);
   }
 
   /** `handedOver`: it got the lock from a holder in this process, which shows nothing new about the key. */
   leave(waiter: KeyAttempt, handedOver = false): void {
     const wasFirst = this.queue.first === waiter;
     this.queue.remove(waiter);
+    if (waiter.counted) this.context.countWaiter(this.claim.key, -1);
     const { first } = this.queue;
     // A lighter caller may fit where this one did not.
     if (first) return wasFirst ? this.advance(handedOver && sameShare(first.claim, waiter.claim)) : undefined;
@@ -129,6 +136,8 @@ export class WaitQueue implements Timed, WatchListener {
 
   onBusy(waiter: KeyAttempt, retryIn: number): void {
     if (waiter !== this.queue.first) return;
+    if (retryIn > 0) this.onBlocked();
+    if (waiter.call.mustUnwind) return;
     if (this.stale || retryIn === 0) return waiter.invite();
     this.watch ??= this.context.store.watch(this.claim, this);
     this.retryAt = this.context.wheel.now() + retryIn;
@@ -214,9 +223,29 @@ export class WaitQueue implements Timed, WatchListener {
 
   private advance(handedOver: boolean): void {
     if (!this.asleep) return;
-    if (this.heldHere && RULES[this.claim.mode].handsOver) this.sleep(TRUST_IN_LOCAL_HOLDER);
-    else if (handedOver && this.watch && !this.stale) this.poll(this.retryAt - this.context.wheel.now());
+    if (this.heldHere && RULES[this.claim.mode].handsOver) {
+      this.sleep(TRUST_IN_LOCAL_HOLDER);
+      this.onBlocked();
+    } else if (handedOver && this.watch && !this.stale) this.poll(this.retryAt - this.context.wheel.now());
     else this.queue.first!.invite();
+  }
+
+  private onBlocked(): void {
+    if (this.blocked) return;
+    this.blocked = true;
+    this.countWaiters(this.queue.toArray().filter(({ call }) => !call.expired && !call.mustUnwind));
+  }
+
+  /** Fails those that find their `maxWaiters` reached. */
+  private countWaiters(waiters: KeyAttempt[]): void {
+    const { context, claim } = this;
+    const refused: Call[] = [];
+    for (const waiter of waiters) {
+      waiter.counted = context.waitersFor(claim.key) < waiter.call.options.maxWaiters;
+      if (waiter.counted) context.countWaiter(claim.key, 1);
+      else refused.push(waiter.call);
+    }
+    if (refused.length > 0) failAll(refused, () => new KeyBusy(claim.key, 'waiters'));
   }
 
   private poll(atTheLatest: number): void {

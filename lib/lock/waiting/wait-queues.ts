@@ -17,6 +17,8 @@ export class WaitQueues {
   private readonly plain = new ChurnMap<string, WaitQueue>();
   private readonly others = new ChurnMap<string, WaitQueue>();
   private readonly places = new Map<string, FairQueuePlaces>();
+  /** How many calls are known to wait for each key, in any mode. */
+  private readonly waiting = new ChurnMap<string, number>();
   /** Keys that were released lately. A caller in a loop has no queue between its calls, but may be contended. */
   private readonly released = new RecentKeys();
 
@@ -48,6 +50,16 @@ export class WaitQueues {
     const places = RULES[claim.mode].queued === 'each' ? this.places.get(claim.key) : undefined;
     places?.remove(claim.owner);
     if (places?.empty) this.places.delete(claim.key);
+  }
+
+  waitersFor(key: string): number {
+    return this.waiting.size === 0 ? 0 : (this.waiting.get(key) ?? 0);
+  }
+
+  countWaiter(key: string, by: 1 | -1): void {
+    const count = this.waitersFor(key) + by;
+    if (count > 0) this.waiting.set(key, count);
+    else this.waiting.delete(key);
   }
 
   mayBeContended({ key, mode }: Claim): boolean {
