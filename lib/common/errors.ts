@@ -99,6 +99,8 @@ const LOSSES: Record<LockLostReason, string> = {
   bypassed: "Redis was out of reach, so the work runs without it, as onUnavailable: 'run' allows",
 };
 
+export const FORCED = 'an operator forced its release';
+
 /** The lock ended while its work ran. */
 export class LockLostError extends LockError {
   override readonly name = 'LockLostError';
@@ -111,7 +113,7 @@ export class LockLostError extends LockError {
     reason: LockLostReason,
     options: LockErrorOptions & { result?: unknown; forced?: boolean } = {},
   ) {
-    const why = options.forced ? 'an operator forced its release' : LOSSES[reason];
+    const why = options.forced && reason === 'removed' ? FORCED : LOSSES[reason];
     super(`not held${reason === 'bypassed' ? '' : ' any more'}: ${why}`, options);
     this.reason = reason;
     this.result = options.result;

@@ -8,6 +8,8 @@ export interface DeadlockWait {
   mode: LockMode;
   /** The `name` of the call that waits. */
   name: string | undefined;
+  /** `Class.method`, if a decorator made the call. */
+  method?: string;
   instance: string;
   pid: number;
   /** In milliseconds. */

@@ -218,11 +218,12 @@ export class HeldLock extends Lock implements WorkLock {
 
   private lostError(result?: unknown): LockLostError {
     if (!this.lostHold) return new LockLostError('released', { key: this.key });
-    const { loss, claim, failure } = this.lostHold;
+    const { loss, claim, failure, forced } = this.lostHold;
     return new LockLostError(loss!, {
       key: shownKey(claim.key, this.request.options),
       cause: failure,
       result,
+      forced,
     });
   }
 

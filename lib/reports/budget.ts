@@ -27,4 +27,12 @@ export class Budget {
   }
 }
 
-export const shortName = (name: string | undefined): string | undefined => name?.slice(0, LONGEST_NAME);
+interface Names {
+  readonly name?: string;
+  readonly method?: string;
+}
+
+/** What a report calls a hold or a wait. */
+export function namesOf({ name, method }: Names): Names {
+  return { name: name?.slice(0, LONGEST_NAME), method: method?.slice(0, LONGEST_NAME) };
+}

@@ -138,9 +138,12 @@ function byTurnToFail(a: Member, b: Member): number {
   return rank(a) - rank(b) || a.wait.seen!.since - b.wait.seen!.since || byProcess || a.wait.id - b.wait.id;
 }
 
-function describe({ wait: { key, mode, name, seen }, report: { at, age, waits } }: Member): DeadlockWait {
+function describe({
+  wait: { key, mode, name, method, seen },
+  report: { at, age, waits },
+}: Member): DeadlockWait {
   const waitedFor = Math.round(at + age - seen!.since);
-  return { key, mode, name, instance: waits.instance, pid: waits.pid, waitedFor };
+  return { key, mode, name, method, instance: waits.instance, pid: waits.pid, waitedFor };
 }
 
 function append<T>(lists: Map<string, T[]>, key: string, value: T): void {

@@ -1,6 +1,6 @@
 import type { Call } from '../lock/call.js';
 import type { Calls } from '../lock/calls.js';
-import { Budget, shortName } from './budget.js';
+import { Budget, namesOf } from './budget.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { Holds } from '../watchdog/holds.js';
 import type { GroupEntry } from './format.js';
@@ -20,12 +20,15 @@ export function collectWaits(calls: Calls, now: number): { old: Call[]; groups: 
     const young = now - startedAt < LEAST_AGE;
     if ((young && groups.size === 0) || !budget.step()) break;
     if (!wait?.queued || call.mustUnwind) continue;
-    const [{ key }, { mode }, name] = [wait, options, shortName(options.name)];
+    const [{ key }, { mode }, { name, method }] = [wait, options, namesOf(options)];
     const ofKey = groups.get(key) ?? [];
-    const group = ofKey.find((each) => each.mode === mode && each.name === name);
+    const group = ofKey.find((each) => each.mode === mode && each.name === name && each.method === method);
     if (group) group.count++;
     else if (!young && budget.add(key.length))
-      groups.set(key, [...ofKey, { key, mode, name, count: 1, longestWait: Math.round(now - startedAt) }]);
+      groups.set(key, [
+        ...ofKey,
+        { key, mode, name, method, count: 1, longestWait: Math.round(now - startedAt) },
+      ]);
     if (!young) old.push(call);
   }
   return { old, groups: [...groups.values()].flat(), cut: budget.cut };

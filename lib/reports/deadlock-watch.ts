@@ -8,7 +8,7 @@ import { awaitedFrom } from '../lock/context.js';
 import { HeldLock } from '../lock/held-lock.js';
 import type { HoldEntry } from '../lock/hold-entry.js';
 import type { CallOptions } from '../lock/options.js';
-import { Budget, shortName } from './budget.js';
+import { Budget, namesOf } from './budget.js';
 import type { Hold } from '../watchdog/hold.js';
 import type { BlockedWait, WaitReport } from './format.js';
 import { type Deadlock, findDeadlocks } from './circles.js';
@@ -135,12 +135,12 @@ export class DeadlockWatch {
   }
 
   private blockedWaitOf({ id, call, wait, holds, seen }: Watched): BlockedWait {
-    const { mode, name, permits } = call.options;
+    const { mode, permits } = call.options;
     return {
       id,
       key: wait.key,
       mode,
-      name: shortName(name),
+      ...namesOf(call.options),
       permits,
       weight: weightOf(call.options),
       // Nobody would hear of an unawaited call's error, and its work would be lost.
@@ -182,10 +182,11 @@ function nameOf({ members }: Deadlock): string {
 }
 
 function lineOf(circle: DeadlockWait[]): string {
-  const waits = circle.map(
-    ({ key, name, instance, pid }) =>
-      `${name === undefined ? 'a call' : quote(name)} on ${quote(instance)} (pid ${pid}) waits for ${quote(key)}`,
-  );
+  const waits = circle.map(({ key, name, method, instance, pid }) => {
+    const call = name === undefined ? 'a call' : quote(name);
+    const where = method === undefined || method === name ? '' : ` in ${quote(method)}`;
+    return `${call}${where} on ${quote(instance)} (pid ${pid}) waits for ${quote(key)}`;
+  });
   return `A suspected deadlock, in which each is held up by the next and the last by the first: ${escaped(waits.join('; '))}`;
 }
 

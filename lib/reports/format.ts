@@ -8,6 +8,7 @@ export interface HeldEntry {
   readonly owner: string;
   readonly mode: LockMode;
   readonly name?: string;
+  readonly method?: string;
   readonly heldFor: number;
 }
 
@@ -22,6 +23,7 @@ export interface GroupEntry {
   readonly key: string;
   readonly mode: LockMode;
   readonly name?: string;
+  readonly method?: string;
   count: number;
   readonly longestWait: number;
 }
@@ -46,6 +48,11 @@ export const FRESH_FOR = 3000;
 export const isFresh = ({ age }: Report): boolean => age <= FRESH_FOR;
 
 export const clientIdOf = (owner: string): string => owner.split(':', 1)[0]!;
+
+/** The key that an operator may have meant by a name copied from Redis. Empty if the text is no such name. */
+export function withoutPrefix(text: string, keyPrefix: string): string {
+  return keyPrefix && text.startsWith(keyPrefix) ? text.slice(keyPrefix.length) : '';
+}
 
 /** What tells a process that one of its holds was forced. No owner has a space. */
 export const noticeOf = (owner: string, key: string): string => `${owner} ${key}`;
@@ -72,6 +79,7 @@ export interface BlockedWait {
   readonly key: string;
   readonly mode: LockMode;
   readonly name?: string;
+  readonly method?: string;
   readonly permits: number;
   readonly weight: number;
   /** It has `onDeadlock: 'throw'`. */

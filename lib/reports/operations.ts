@@ -3,6 +3,7 @@ import { OptionReader } from '../common/option-reader.js';
 import { parseKey } from '../lock/keys.js';
 import { type AcquireAnswer, errorOf, type ReleaseAnswer } from '../store/answers.js';
 import type { LockInfo, LockStore, Reply } from '../store/lock-store.js';
+import type { ProcessName } from '../store/report-board.js';
 import { Pause, type StoreError } from '../store/store-error.js';
 import type { Holds } from '../watchdog/holds.js';
 import { explanationOf } from './explanation.js';
@@ -13,9 +14,17 @@ import type { ForceReleaseOptions, LockExplanation, LockOverview } from './views
 
 const MOST_NOTICES = 1000;
 
+/** What is known beside the locks themselves. */
+interface Background {
+  /** Undefined if they could not be read. */
+  readonly reports: Report[] | undefined;
+  /** By client id. */
+  readonly processes: ReadonlyMap<string, ProcessName>;
+}
+
 /** What an operator does to locks, through `LockService`, the command line or a health check. */
 export class Operations {
-  private reading: Promise<Report[]> | undefined;
+  private reading: Promise<Background> | undefined;
 
   constructor(
     private readonly store: LockStore,
@@ -39,8 +48,13 @@ export class Operations {
 
   async explain(key: string): Promise<LockExplanation | null> {
     const info = await this.inspect(key);
-    // The holders are worth showing even if the reports cannot be read.
-    return explanationOf(key, info, await this.readReports().catch(() => undefined));
+    const { reports, processes } = await this.background();
+    return explanationOf(key, info, reports, processes);
+  }
+
+  /** Concurrent callers share one read, as when many keys are explained at once. It never rejects. */
+  background(): Promise<Background> {
+    return (this.reading ??= this.readBackground().finally(() => (this.reading = undefined)));
   }
 
   async overview(): Promise<LockOverview> {
@@ -55,10 +69,14 @@ export class Operations {
       seen?.holders.map(({ owner }) => owner).filter((owner) => !only || owner === only),
     );
     if (!seen || owners.size === 0) return false;
+    // Found first, as a waiter of this process may displace them before the store's answer is read.
+    const own = this.holds.of(key).filter(({ claim }) => owners.has(claim.owner));
     const freed = only ? directory.evictHolder(seen, only) : directory.evict(seen);
     if (!(await freed.catch(rethrowFor(key)))) return false;
-    for (const hold of this.holds.of(key))
-      if (owners.has(hold.claim.owner) && hold.leased) hold.lose('removed');
+    for (const hold of own) {
+      hold.forced = true;
+      if (hold.leased) hold.lose('removed');
+    }
     // A holder that gets no notice finds the loss at its next renewal.
     const elsewhere = [...owners]
       .filter((owner) => clientIdOf(owner) !== this.clientId)
@@ -81,12 +99,20 @@ export class Operations {
     if (error && !(error.cause instanceof Pause)) throw error.toLockError(undefined);
   }
 
-  /** Concurrent callers share one read, as when many keys are explained at once. */
+  private async readBackground(): Promise<Background> {
+    const [reports, known] = await Promise.all([
+      // The holders are worth showing even if the reports cannot be read.
+      this.readReports().catch(() => undefined),
+      this.store.board.processes(),
+    ]);
+    const processes = new Map(known);
+    for (const { clientId, waits } of reports ?? [])
+      processes.set(clientId, { instance: waits.instance, pid: waits.pid });
+    return { reports, processes };
+  }
+
   private readReports(): Promise<Report[]> {
-    return (this.reading ??= this.store.board
-      .read('all')
-      .then(parseReports)
-      .finally(() => (this.reading = undefined)));
+    return this.store.board.read('all').then(parseReports);
   }
 }
 

@@ -8,7 +8,7 @@ import type { HoldsPart, Report, WaitsPart } from './format.js';
 const finite = v.pipe(v.number(), v.finite());
 const amount = v.pipe(finite, v.minValue(0));
 const mode = v.picklist(MODES);
-const call = { key: v.string(), mode, name: v.optional(v.string()) };
+const call = { key: v.string(), mode, name: v.optional(v.string()), method: v.optional(v.string()) };
 
 /** Drops the entries that do not fit, so that a bad one does not hide the others. */
 function validEntries<T>(entry: v.GenericSchema<T>): v.GenericSchema<unknown[], T[]> {

@@ -1,7 +1,8 @@
 import type { Call } from '../lock/call.js';
 import type { Calls } from '../lock/calls.js';
-import { shortName } from './budget.js';
+import { namesOf } from './budget.js';
 import type { Clock } from '../common/clock.js';
+import { FORCED, quote } from '../common/errors.js';
 import { outsideCalls, type UserCallbacks } from '../common/user-callbacks.js';
 import type { DeadlockWatch } from './deadlock-watch.js';
 import type { Hold } from '../watchdog/hold.js';
@@ -33,6 +34,8 @@ export class Reporter {
   /** The store may have a report of this process. */
   private posted = false;
   private heard: string[] = [];
+  /** How many more posts to send for their notices, even with nothing to report. */
+  private asksLeft = 0;
   /** The keys that other processes wait for. Only read while our report is cut or has a blocked wait. */
   private awaitedElsewhere: string[] = [];
 
@@ -45,13 +48,22 @@ export class Reporter {
     private readonly deadlocks: DeadlockWatch,
     private readonly callbacks: UserCallbacks,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    board.introduce(clientId, { instance: settings.instanceName, pid: process.pid });
+  }
 
   wake(call: Call): void {
     // The timer is already set, unless `dueAt` is far off: then a test has switched to other timers.
     if (Math.abs(call.startedAt - this.dueAt) < 2 * FIRST_LOOK) return;
     if (this.settings.reports && !this.stopped) this.sleep(this.timer ? 0 : FIRST_LOOK);
     else this.deadlocks.warnIfReliedOn(call);
+  }
+
+  /** Only a notice tells a forced release from an eviction. It is left after the release, so one look may be too early. */
+  onLost({ loss, forced }: Hold): void {
+    if (loss !== 'removed' || forced || !this.settings.reports || this.stopped) return;
+    this.asksLeft = 2;
+    if (!this.timer) this.sleep(INTERVAL);
   }
 
   /** Call it before the store closes. If locks are left to expire, their report is kept too. */
@@ -82,7 +94,7 @@ export class Reporter {
     const { holds, calls, callbacks } = this;
     this.timer = undefined;
     this.dueAt = -Infinity;
-    if (holds.size + calls.size === 0 && !this.posted) return;
+    if (holds.size + calls.size + this.asksLeft === 0 && !this.posted) return;
     this.sleep(INTERVAL);
     if (!this.sending) callbacks.run('A report of locks', () => this.report());
   }
@@ -91,7 +103,8 @@ export class Reporter {
     const { clientId, board } = this;
     const { posting, needsOthers } = this.compose();
     if (!needsOthers) this.awaitedElsewhere = [];
-    if (!posting && !this.posted) return;
+    if (this.asksLeft > 0) this.asksLeft--;
+    else if (!posting && !this.posted) return;
     // A removal is tried once. If it fails, the report expires.
     this.posted = posting !== undefined;
     this.sending = true;
@@ -125,7 +138,7 @@ export class Reporter {
         key: hold.claim.key,
         owner: hold.claim.owner,
         mode: hold.mode,
-        name: shortName(hold.terms.name),
+        ...namesOf(hold.terms),
         heldFor: Math.round(now - hold.grantedAt),
       })),
     };
@@ -142,14 +155,25 @@ export class Reporter {
     return { posting, needsOthers: held.cut || blocked.length > 0 };
   }
 
-  /** A notice of a forced release is only a hint, so each named hold checks with the store. */
+  /** A notice of a forced release only gives the cause. Each named hold asks the store whether it is lost. */
   private hear(notices: string[]): void {
     this.heard = notices;
     const forced = new Map<string, Set<string>>();
     for (const { key, owner } of notices.map(parseNotice))
       forced.set(key, (forced.get(key) ?? new Set<string>()).add(owner));
-    for (const [key, owners] of forced)
-      for (const hold of this.holds.of(key)) if (owners.has(hold.claim.owner)) hold.verify();
+    for (const [key, owners] of forced) {
+      for (const hold of this.holds.of(key)) {
+        if (!owners.has(hold.claim.owner)) continue;
+        hold.forced = true;
+        hold.verify();
+        if (!hold.loss && hold.depth > 0) owners.delete(hold.claim.owner);
+      }
+      if (owners.size === 0) forced.delete(key);
+    }
+    // The rest found their loss before its cause, so the line of the loss could not name it.
+    const [key] = forced.keys();
+    const others = forced.size > 1 ? ` (and that of ${forced.size - 1} more locks)` : '';
+    if (key !== undefined) this.callbacks.warn(`Lock ${quote(key)}: ${FORCED}${others}`);
   }
 
   private async readOthers(): Promise<void> {

@@ -4,17 +4,28 @@ import type { LockInfo } from '../store/lock-store.js';
 
 // What `explain` and `overview` give. Times are in milliseconds, and count up to the moment of the reading.
 
-/** A holder without a report is young, detached, left out of a cut report, or of a client that sends none. */
+/**
+ * A holder without a report is young, detached, left out of a cut report, or of a client that sends none.
+ * It still has `instance` and `pid` if its process is known. `method` is `Class.method`, if a decorator took the lock.
+ */
 export type ExplainedHolder = { owner: string; count: number; evicted?: true } & (
-  | { reported: true; instance: string; pid: number; name: string | undefined; heldFor: number }
-  | { reported: false }
+  | {
+      reported: true;
+      instance: string;
+      pid: number;
+      name: string | undefined;
+      method?: string;
+      heldFor: number;
+    }
+  | { reported: false; instance?: string; pid?: number }
 );
 
-/** The calls of one process that wait for a key under one name and in one mode. */
+/** The calls of one process that wait for a key under one name, from one method and in one mode. */
 export interface WaiterGroup {
   instance: string;
   pid: number;
   name: string | undefined;
+  method?: string;
   mode: LockMode;
   count: number;
   longestWait: number;
@@ -35,7 +46,10 @@ export interface ReportingProcess {
   clientId: string;
   instance: string;
   pid: number;
-  /** All that it had at its last report, young ones and those that were cut included. */
+  /**
+   * All that it had at its last report, young ones and those that were cut included.
+   * Once it has fallen silent: the reported holds that Redis still has, and no waits.
+   */
   holds: number;
   waits: number;
   /** More than a few seconds: it stands still, has died or cannot reach Redis. */
@@ -51,6 +65,7 @@ export interface LongHold {
   instance: string;
   pid: number;
   name: string | undefined;
+  method?: string;
   heldFor: number;
   /** How many calls wait for the key, in all processes. */
   waiters: number;

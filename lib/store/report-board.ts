@@ -22,6 +22,11 @@ export interface Receipt {
   readonly notices: string[];
 }
 
+export interface ProcessName {
+  readonly instance: string;
+  readonly pid: number;
+}
+
 /** How long a notice waits for a process that has no report yet. */
 export const LIFE_OF_A_NOTICE = 3000;
 
@@ -34,4 +39,8 @@ export interface ReportBoard {
   post(clientId: string, posting: Posting | undefined, heard: string[]): Promise<Receipt>;
   read(parts: 'all' | 'waits'): Promise<Posted[]>;
   notify(clientId: string, notice: string): Promise<void>;
+  /** Names a process that uses this board. It sends nothing. */
+  introduce(clientId: string, name: ProcessName): void;
+  /** The processes that are known without a report, by client id. It never rejects. */
+  processes(): Promise<ReadonlyMap<string, ProcessName>>;
 }

@@ -1,4 +1,5 @@
 // The stored format of reports. Replicas of different releases read each other's, so it may only be added to.
+import { parseOptions } from '../../lib/lock/options.js';
 import { formCircle, eventually, untilExplained } from '../reports/scenarios.js';
 import { sharedServer, startConnected } from '../support/faults.js';
 
@@ -46,6 +47,20 @@ it('keeps reports in three hashes that expire, and notices in a fourth', async (
   const notices = name(`notices:${locks.clientId}`);
   const [fields, ttl] = await Promise.all([redis.hgetall(notices), redis.pttl(notices)]);
   expect([fields, ttl > 0]).toEqual([{ [`${owner} ${keys[0]}`]: '' }, true]);
+});
+
+it('adds the method to each hold, group and blocked wait that has one', async () => {
+  const { locks } = await startConnected({ redis: server.url });
+  const take = (key: string, method: string) =>
+    locks.engine.acquire([key], { ...parseOptions({ mode: 'write' }, key), method }, 'throw');
+  await take('k', 'Orders.pay');
+  take('k', 'Orders.ship').catch(() => {});
+  await untilExplained(locks, 'k', ({ waiters }) => waiters.length > 0);
+  const partOf = async (part: string) =>
+    JSON.parse(await server.admin.hget(`redisson_lock_reports:{lock:reports}:${part}`, locks.clientId));
+  const waits = [{ method: 'Orders.ship' }];
+  expect(await partOf('holds')).toMatchObject({ entries: [{ method: 'Orders.pay' }] });
+  expect(await partOf('waits')).toMatchObject({ groups: waits, blocked: waits });
 });
 
 it('ends their names in a byte that no key has, where a key could be named the same', async () => {

@@ -123,3 +123,16 @@ describeWithBinary('behind a proxy', () => {
     expect([complaintsIn(logs), locks.engine.store.reach.troubled]).toEqual([[], false]);
   });
 });
+
+it('names the process of a young hold from its report of others, without a roster', async () => {
+  const start = (instanceName: string) =>
+    startConnected({ redis: server.url, instanceName, safeFailover: false });
+  const [{ locks: web }, { locks: operator }] = [await start('wéb 1'), await start('operator')];
+  const holderOf = async (key: string, locks = operator) => (await locks.explain(key))!.holders[0];
+  const named = { instance: 'wéb 1', pid: process.pid };
+  await web.acquire('old');
+  expect(await holderOf('old', web)).toMatchObject(named);
+  await untilExplained(operator, 'old');
+  await web.acquire('young');
+  expect(await holderOf('young')).toMatchObject(named);
+});

@@ -1,19 +1,23 @@
 // When a process reports and what it says, in the test kit.
 import { jest } from '@jest/globals';
 import { hostname } from 'node:os';
+import { DistributedLock } from '../../lib/index.js';
 import { MODES } from '../contract/backends.js';
 import { failure } from '../support/async.js';
 import { times } from '../support/faults.js';
+import { formCircle } from './scenarios.js';
 import { pass, useFakeTime } from './support.js';
 
 const start = useFakeTime();
 const postsOf = (locks) => jest.spyOn(locks.engine.store.board, 'post');
 
-it('shows a holder without a report as such, until it has held for a second', async () => {
+it('gives only the process of a holder, until it has held for a second', async () => {
   const { a, b } = start({ instanceName: '' });
   const { owner } = await a.acquire('k', { name: 'import' });
   await pass(900);
-  expect((await b.explain('k'))!.holders).toEqual([{ owner, count: 1, reported: false }]);
+  expect((await b.explain('k'))!.holders).toEqual([
+    { owner, count: 1, reported: false, instance: hostname(), pid: process.pid },
+  ]);
   await pass(500);
   expect((await b.explain('k'))!.holders).toEqual([
     {
@@ -47,7 +51,7 @@ it('has no report of a detached lock, and gives null for a free key', async () =
   const lock = await a.acquire('k');
   await pass(1000);
   await lock.detach('1m');
-  expect((await b.explain('k'))!.holders).toMatchObject([{ reported: false }]);
+  expect((await b.explain('k'))!.holders).toEqual([{ owner: expect.any(String), count: 1, reported: false }]);
   expect(await b.explain('free')).toBeNull();
 });
 
@@ -107,7 +111,10 @@ it('cuts the report of many holds, says so, and puts first a key that another pr
   await pass(2600);
   expect(await b.explain('k1999')).toMatchObject({ holders: [{ reported: true }], cut: false });
   expect(await b.explain('k0')).toMatchObject({ holders: [{ reported: true }], cut: false });
-  expect(await b.explain('k1000')).toMatchObject({ holders: [{ reported: false }], cut: true });
+  expect(await b.explain('k1000')).toMatchObject({
+    holders: [{ reported: false, instance: 'web', pid: process.pid }],
+    cut: true,
+  });
   const { processes, longestHolds } = await b.overview();
   expect(processes).toContainEqual(expect.objectContaining({ holds: 2000, cut: true }));
   expect(longestHolds).toHaveLength(100);
@@ -133,6 +140,95 @@ it.each(MODES)('tells a forced $mode holder on a fixed lease within 2 s', async 
   await b.forceRelease('old');
   await pass(2000);
   expect((await old!).held).toBe(false);
+});
+
+it.each(['the same', 'another'])('tells a holder that an operator in %s process forced it', async (where) => {
+  const { a, b, logs } = start();
+  const { signal } = await a.acquire('k');
+  await (where === 'another' ? b : a).forceRelease('k');
+  await pass(3000);
+  const line = 'Lock "k": not held any more: an operator forced its release';
+  expect([signal.reason.reason, signal.reason.message, logs]).toEqual(['removed', line, [`warn: ${line}`]]);
+});
+
+it('counts the forced among losses that share a line', async () => {
+  const { a, logs } = start();
+  await a.acquire('expires', { leaseTime: 500 });
+  await a.acquire('forced');
+  await pass(500);
+  await a.forceRelease('forced');
+  await pass(1000);
+  expect(logs).toEqual([expect.stringMatching(/ran out.*1 more .*1 of them forced by an operator/)]);
+});
+
+it('names the cause afterwards, if a forced holder has found its loss first', async () => {
+  const { a, b, logs } = start();
+  const lock = await a.acquire('k');
+  await pass(1100);
+  await b.forceRelease('k');
+  await failure(lock.release());
+  await pass(5000);
+  expect(logs.filter((line) => line.includes('operator'))).toEqual([
+    'warn: Lock "k": an operator forced its release',
+  ]);
+});
+
+it('tells apart the methods that share a key template', async () => {
+  const { kit, b, logs, deadlocks } = start();
+  class Orders {
+    @DistributedLock('order:#{0}')
+    async pay(_id: number, work: () => Promise<unknown>) {
+      await work();
+    }
+    @DistributedLock('order:#{0}')
+    async ship(_id: number) {}
+    @DistributedLock('order:#{0}')
+    async cancel(_id: number) {}
+  }
+  const orders = kit.attach(new Orders());
+  const soon = () => new Promise((resolve) => setTimeout(resolve, 100));
+  const calls = [
+    orders.pay(1, async () => (await soon(), await orders.ship(2))),
+    orders.pay(2, async () => (await soon(), await orders.cancel(1))),
+    orders.ship(1),
+  ];
+  void Promise.allSettled(calls);
+  await pass(5000);
+
+  const name = 'order:#{0}';
+  expect(await b.explain('order:1')).toMatchObject({
+    holders: [{ name, method: 'Orders.pay' }],
+    waiters: ['Orders.ship', 'Orders.cancel'].map((method) => ({ name, method, count: 1 })),
+  });
+  const seen = await b.overview();
+  expect(seen.longestHolds.map(({ method }) => method)).toEqual(['Orders.pay', 'Orders.pay']);
+  for (const { circle } of [deadlocks[0], seen.deadlocks[0]])
+    expect(circle.map(({ method }) => method).sort()).toEqual(['Orders.cancel', 'Orders.ship']);
+  expect(logs.join()).toMatch(/"order:#\{0\}" in "Orders.ship" on "web" \(pid \d+\) waits for "order:2"/);
+});
+
+it('counts of a dead process only the holds that last, and no waits', async () => {
+  const { a, b } = start();
+  await Promise.all(times(10, (at) => a.acquire(`short:${at}`, { leaseTime: '3s' })));
+  await a.acquire('long', { leaseTime: '1h' });
+  await b.acquire('busy');
+  times(25, () => a.acquire('busy').catch(() => {}));
+  await pass(1000);
+  expect((await b.overview()).processes).toContainEqual(expect.objectContaining({ holds: 11, waits: 25 }));
+  a.engine.reporter.close();
+  await pass(5000);
+  const { processes, longestHolds, mostAwaited } = await b.overview();
+  expect(processes.find(({ clientId }) => clientId === a.clientId)).toMatchObject({ holds: 1, waits: 0 });
+  expect([longestHolds.map(({ key }) => key).sort(), mostAwaited]).toEqual([['busy', 'long'], []]);
+});
+
+it('shows no deadlock that a forced release has ended, though the reports still have it', async () => {
+  const { a, b, c } = start();
+  const { keys } = formCircle([{ locks: a }, { locks: b }]);
+  await pass(5000);
+  expect((await c.overview()).deadlocks).toHaveLength(1);
+  await c.forceRelease(keys[0]!);
+  expect((await c.overview()).deadlocks).toEqual([]);
 });
 
 it('goes on after an outage, and logs nothing of its own', async () => {

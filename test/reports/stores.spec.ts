@@ -8,6 +8,11 @@ async function serves(starting: Promise<any>, settings = {}) {
   const redis = server.url ?? server.client();
   const start = (instanceName: string) => startConnected({ redis, instanceName, ...settings });
   const [a, b] = [await start('a'), await start('b')];
+  await a.locks.withLock('young', async () => {
+    // Only the roster knows a process that has no report, and a sharding proxy can have none.
+    const instance = server.shardOf ? undefined : 'a';
+    expect((await b.locks.explain('young'))!.holders[0]!.instance).toBe(instance);
+  });
   await useReports(a.locks, b.locks);
   expect(
     complaintsIn(b.logs).filter(

@@ -11,6 +11,8 @@ export class LossLog implements Observer, Timed {
   readonly watchesCalls = false;
   private readonly timer: Timer = new Timer(this);
   private first: Hold | undefined;
+  /** How many of those after the first an operator has forced. */
+  private forced = 0;
   private count = 0;
   private quietUntil = 0;
 
@@ -20,7 +22,8 @@ export class LossLog implements Observer, Timed {
   ) {}
 
   on(moment: Moment): void {
-    if (moment.type !== 'lost' || this.count++ > 0) return;
+    if (moment.type !== 'lost') return;
+    if (this.count++ > 0) return void (moment.hold.forced && this.forced++);
     this.first = moment.hold;
     this.scheduler.schedule(this.timer, Math.max(this.scheduler.now() + GATHER_TIME, this.quietUntil));
   }
@@ -32,10 +35,11 @@ export class LossLog implements Observer, Timed {
   flush(): void {
     if (!this.first) return;
     this.scheduler.cancel(this.timer);
-    const others = this.count > 1 ? ` (and ${this.count - 1} more locks were lost)` : '';
+    const forced = this.forced > 0 ? `, ${this.forced} of them forced by an operator` : '';
+    const others = this.count > 1 ? ` (and ${this.count - 1} more locks were lost${forced})` : '';
     const line = this.first.lostError().message + others;
     this.first = undefined;
-    this.count = 0;
+    this.count = this.forced = 0;
     this.quietUntil = this.scheduler.now() + LEAST_TIME_BETWEEN_LINES;
     this.log.warn(line);
   }

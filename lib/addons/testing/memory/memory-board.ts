@@ -3,6 +3,7 @@ import {
   LIFE_OF_A_NOTICE,
   type Posted,
   type Posting,
+  type ProcessName,
   type Receipt,
   type ReportBoard,
 } from '../../../store/report-board.js';
@@ -14,6 +15,7 @@ const { now } = fakeable;
 export class MemoryBoard implements ReportBoard {
   private readonly reports = new Map<string, Posting & { at: number; until: number }>();
   private readonly notices = new Map<string, { texts: Set<string>; until: number }>();
+  private readonly introduced = new Map<string, ProcessName>();
 
   constructor(private readonly store: { readonly available: boolean }) {}
 
@@ -41,6 +43,14 @@ export class MemoryBoard implements ReportBoard {
     const until = Math.max(this.begin() + LIFE_OF_A_NOTICE, this.reports.get(clientId)?.until ?? 0);
     const texts = this.notices.get(clientId)?.texts ?? new Set();
     this.notices.set(clientId, { texts: texts.add(notice), until });
+  }
+
+  introduce(clientId: string, name: ProcessName): void {
+    this.introduced.set(clientId, name);
+  }
+
+  async processes(): Promise<ReadonlyMap<string, ProcessName>> {
+    return this.introduced;
   }
 
   /** Drops what has expired, and gives the time. */
