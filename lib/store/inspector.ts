@@ -11,6 +11,9 @@ import { SCRIPTS } from './scripts.js';
 // Stricter than the test in the scripts: waiting for a look-alike does no harm, deleting one does.
 const HOLDER = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}:\S+?)(?::write)?$/;
 
+// SCAN repeats keys when its table shrinks, and then those that it has just given. So a list need not remember all.
+const KEYS_REMEMBERED = 5000;
+
 const literal = (text: string): string => text.replace(/[\\*?[\]]/g, '\\$&');
 
 /** Reads and frees locks, whoever holds them. */
@@ -43,7 +46,7 @@ export class Inspector implements LockDirectory {
     await this.inspectIfLock(prefix || '?');
     const { names } = this.batcher.layout;
     const pattern = `${literal(names.lock(prefix))}*${containing && `${literal(containing)}*`}`;
-    const seen = new Set<string>();
+    let [recent, earlier] = [new Set<string>(), new Set<string>()];
     for (const address of connection.addresses()) {
       let cursor = '0';
       do {
@@ -52,9 +55,9 @@ export class Inspector implements LockDirectory {
         [cursor, locks] = await this.scan(address, cursor, pattern);
         const keys = locks.map((lock) => lock.slice(names.prefix.length));
         for (const info of await Promise.all(keys.map((key) => this.inspectIfLock(key)))) {
-          // SCAN may return a key more than once.
-          if (!info || seen.has(info.key)) continue;
-          seen.add(info.key);
+          if (!info || recent.has(info.key) || earlier.has(info.key)) continue;
+          if (recent.size === KEYS_REMEMBERED) [recent, earlier] = [new Set(), recent];
+          recent.add(info.key);
           yield info;
         }
       } while (cursor !== '0');

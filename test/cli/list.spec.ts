@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { duration } from '../../lib/addons/cli/output/terminal.js';
 import { startShardingProxy } from '../../tooling/redis/index.js';
+import { sleep } from '../support/async.js';
 import { sharedServer, startConnected, stopAfterTest, times } from '../support/faults.js';
 import { asJson, BIN, command, rowsOf, startCommand, startProgram, UNSAFE } from './support.js';
 
@@ -16,7 +17,7 @@ const plant = (keys: string[], owner = OWNER) =>
 const list = (...args: string[]) => command(['list', ...args], { REDIS_URL: server.url });
 
 it('prints the locks under a prefix, by key', async () => {
-  const { locks } = await startConnected({ redis: server.url, keyPrefix: 'shop/' });
+  const { locks } = await startConnected({ redis: server.url, keyPrefix: 'shop/', instanceName: 'web-1' });
   const { owner } = await locks.acquire('order:2');
   await Promise.all(times(2, () => locks.acquire('order:1', { mode: 'read' })));
   await locks.acquire('stock');
@@ -24,9 +25,9 @@ it('prints the locks under a prefix, by key', async () => {
   const { code, stdout } = await list('order:', '--prefix', 'shop/');
 
   expect(rowsOf(stdout)).toEqual([
-    ['KEY', 'MODE', 'EXPIRES', 'HOLDER'],
-    ['order:1', 'read', SOON, '2 holders'],
-    ['order:2', 'exclusive', SOON, owner],
+    ['KEY', 'MODE', 'EXPIRES', 'HOLDER', 'INSTANCE', 'PID'],
+    ['order:1', 'read', SOON, '2 holders', '-', '-'],
+    ['order:2', 'exclusive', SOON, owner, 'web-1', String(process.pid)],
   ]);
   expect(code).toBe(0);
 });
@@ -66,12 +67,25 @@ it('lines up wide characters, and lets a long key shift only its own row', async
   ]);
 });
 
-it('prints every row of a long list once, in order', async () => {
+it('prints every row of a long list once, under one row of titles', async () => {
   const keys = times(1200, (index) => `${1000 + index}`.padEnd(index % 7 === 0 ? 80 : 10, '.'));
   await plant(keys);
-  expect(rowsOf((await list()).stdout).slice(1)).toEqual(
-    keys.map((key) => [key, 'exclusive', 'never', OWNER]),
-  );
+  const rows = rowsOf((await list()).stdout).slice(1);
+  expect(rows.sort()).toEqual(keys.map((key) => [key, 'exclusive', 'never', OWNER, '-', '-']));
+});
+
+it('prints as it goes, and scans no further than its reader has read', async () => {
+  await plant(times(6000, (index) => `${index}`.padEnd(1000, '.')));
+  const inspected = async () =>
+    Number(/cmdstat_hgetall:calls=(\d+)/.exec(await server.admin.info('commandstats'))![1]);
+  await server.admin.config('RESETSTAT');
+  const { child, ended } = startCommand(['list', '--json', '--redis', server.url]);
+  await once(child.stdout, 'data');
+  child.stdout.pause();
+  await sleep(300);
+  expect(await inspected()).toBeLessThan(3000);
+  child.stdout.resume();
+  expect(JSON.parse((await ended).stdout)).toHaveLength(6000);
 });
 
 it('ends quietly when its reader leaves', async () => {

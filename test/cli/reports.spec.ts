@@ -1,5 +1,6 @@
 // explain and top.
 import { randomUUID } from 'node:crypto';
+import { callOf } from '../../lib/addons/cli/output/terminal.js';
 import { startShardingProxy } from '../../tooling/redis/index.js';
 import { gate, track, uniqueKey, until } from '../support/async.js';
 import { sharedServer, startConnected, stopAfterTest, times } from '../support/faults.js';
@@ -106,3 +107,38 @@ it('says so when a holder has no report, when nothing is held, and when a key is
   expect(other).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining('other data than a lock') });
   expect(top).toEqual({ code: 0, stdout: '', stderr: 'No process reports a hold or a wait.\n' });
 });
+
+it('names the process of a hold that is in no report', async () => {
+  const keyPrefix = `${uniqueKey('shop')}:`;
+  const { locks } = await startConnected({
+    redis: server.url,
+    keyPrefix,
+    instanceName: 'web-1',
+    reports: false,
+  });
+  const { owner } = await locks.acquire('k');
+  const { stdout } = await command(['explain', 'k', '--redis', server.url, '--prefix', keyPrefix]);
+  expect(rowsOf(stdout)).toContainEqual([owner, '1', 'web-1', PID, '-', '-']);
+});
+
+it('gives the method beside a name that says less', () => {
+  const method = 'Orders.pay';
+  expect([{ name: 'order:#{0}', method }, { name: method, method }, {}].map(callOf)).toEqual([
+    'order:#{0} in Orders.pay',
+    method,
+    '-',
+  ]);
+});
+
+it.each([['explain'], ['list'], ['release', '--yes']])(
+  '%s points from a key as Redis shows it to the key without its prefix',
+  async (...args) => {
+    await server.admin.hset('lock:wallet:7', `${randomUUID()}:1`, 1);
+    const { stdout, stderr } = await command([...args, 'lock:wallet:7'], { REDIS_URL: server.url });
+    expect([stdout, stderr]).toEqual([
+      '',
+      expect.stringContaining('without the prefix "lock:". Try wallet:7\n'),
+    ]);
+    expect(await server.admin.del('lock:wallet:7')).toBe(1);
+  },
+);

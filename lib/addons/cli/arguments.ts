@@ -1,7 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import { parseUrl } from '../../store/connection/url.js';
 import { PROGRAM, type Session, UsageError } from './command.js';
-import { doctor, explain, list, release, top } from './commands.js';
+import { doctor, explain, release, top } from './commands.js';
+import { list } from './list.js';
 
 export interface Invocation extends Omit<Session, 'engine' | 'warnings'> {
   readonly prefix?: string;
@@ -46,7 +47,7 @@ export function parseArguments(args: string[], env: NodeJS.ProcessEnv): Invocati
     'list [prefix]',
     list,
     'Lists the held locks, or those whose keys begin with the prefix.',
-    'It scans the whole database on every master, and is no snapshot.',
+    'It scans the whole database on every master, and is no snapshot. It prints as it goes, and sorts each 1,000 by key.',
   );
   add(
     'explain <key>',
@@ -59,7 +60,7 @@ export function parseArguments(args: string[], env: NodeJS.ProcessEnv): Invocati
     'top',
     top,
     'Shows suspected deadlocks, the longest holds, the most awaited keys and the processes.',
-    'It reads only the reports, which have the holds and waits of about a second or more.',
+    'It goes by the reports, which have the holds and waits of about a second or more.',
   );
   add(
     'release <key>',

@@ -2,12 +2,12 @@ import { EXIT, type Session, UsageError } from './command.js';
 import { examine } from './doctor/examination.js';
 import { Interrupt } from './doctor/interrupt.js';
 import { causeOf } from './output/causes.js';
-import { linesOf } from './output/explanation.js';
+import { linesOf, prefixHint } from './output/explanation.js';
 import {
+  callOf,
   canAsk,
   confirm,
   duration,
-  expiry,
   print,
   printJson,
   shown,
@@ -15,32 +15,14 @@ import {
   tell,
 } from './output/terminal.js';
 import type { LockOverview } from '../../reports/views.js';
-import type { LockInfo } from '../../store/lock-store.js';
 
-export async function list({ engine, operand, json }: Session): Promise<number> {
-  const locks: LockInfo[] = [];
-  for await (const lock of engine.operations.list(operand)) locks.push(lock);
-  locks.sort((one, other) => (one.key < other.key ? -1 : 1));
-  if (json) printJson(locks);
-  else if (locks.length === 0) tell(['No such lock is held.']);
-  else print(lockLines(locks));
-  return EXIT.done;
-}
-
-function lockLines(locks: LockInfo[]): string[] {
-  return table(locks, {
-    KEY: ({ key }) => shown(key),
-    MODE: ({ mode }) => mode,
-    EXPIRES: ({ ttl }) => expiry(ttl),
-    HOLDER: ({ holders }) => (holders.length === 1 ? shown(holders[0]!.owner) : `${holders.length} holders`),
-  });
-}
+const NOT_HELD = 'The lock is not held.';
 
 export async function explain({ engine, operand, json }: Session): Promise<number> {
   const lock = await engine.operations.explain(operand);
   if (json) printJson(lock);
   else if (lock) print(linesOf(lock));
-  else tell(['The lock is not held.']);
+  else tell([NOT_HELD, ...prefixHint(operand, engine.settings.keyPrefix)]);
   return lock?.holders.length ? EXIT.done : EXIT.no;
 }
 
@@ -62,7 +44,7 @@ function overviewLines({ deadlocks, longestHolds, mostAwaited, processes }: Lock
         WAITED: ({ waitedFor }) => duration(waitedFor),
         INSTANCE: ({ instance }) => shown(instance),
         PID: ({ pid }) => pid,
-        NAME: ({ name }) => shown(name),
+        NAME: callOf,
       }),
     ),
     ...section('Longest holds', longestHolds.slice(0, MOST_ROWS), {
@@ -72,7 +54,7 @@ function overviewLines({ deadlocks, longestHolds, mostAwaited, processes }: Lock
       WAITERS: ({ waiters }) => waiters,
       INSTANCE: ({ instance }) => shown(instance),
       PID: ({ pid }) => pid,
-      NAME: ({ name }) => shown(name),
+      NAME: callOf,
     }),
     ...section('Most awaited keys', mostAwaited.slice(0, MOST_ROWS), {
       KEY: ({ key }) => shown(key),
@@ -108,9 +90,9 @@ export async function release(session: Session): Promise<number> {
 
 /** The owners that were shown and agreed to. */
 async function chooseOwners({ engine, operand, owner, yes }: Session): Promise<string[]> {
-  const none = (reason: string): string[] => (tell([reason]), []);
+  const none = (...reason: string[]): string[] => (tell(reason), []);
   const lock = await engine.operations.explain(operand);
-  if (!lock?.holders.length) return none('The lock is not held.');
+  if (!lock?.holders.length) return none(NOT_HELD, ...prefixHint(operand, engine.settings.keyPrefix));
   // Beside the question, even if the answer goes to a file.
   tell([...linesOf(lock), '']);
   const owners = lock.holders.map((holder) => holder.owner).filter((each) => each === (owner ?? each));

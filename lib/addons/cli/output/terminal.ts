@@ -9,6 +9,11 @@ export function print(lines: readonly string[]): void {
   write(process.stdout, lines);
 }
 
+/** For one part of a long answer. It waits for a slow reader, and says whether that is still there. */
+export function printPart(lines: readonly string[]): Promise<boolean> {
+  return new Promise((resolve) => write(process.stdout, lines, (error) => resolve(!error)));
+}
+
 export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, 2).split('\n'));
 }
@@ -31,8 +36,8 @@ export async function confirm(question: string): Promise<boolean> {
   return /^y(es)?$/i.test(value.trim());
 }
 
-function write(stream: NodeJS.WriteStream, lines: readonly string[]): void {
-  stream.write(lines.map((line) => `${escaped(line)}\n`).join(''));
+function write(stream: NodeJS.WriteStream, lines: readonly string[], done?: (error: unknown) => void): void {
+  stream.write(lines.map((line) => `${escaped(line)}\n`).join(''), done);
 }
 
 export const NONE = '-';
@@ -41,6 +46,11 @@ export const NONE = '-';
 export function shown(text: string | undefined): string {
   if (text === undefined) return NONE;
   return escaped(text) === text && !/^$|^[\s"]|\s$/.test(text) ? text : JSON.stringify(text);
+}
+
+/** The name of a call, and its method if that says more. */
+export function callOf({ name, method }: { name?: string; method?: string }): string {
+  return method === undefined || method === name ? shown(name) : `${shown(name)} in ${shown(method)}`;
 }
 
 const UNITS = [
