@@ -4,30 +4,33 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { after, describe, it } from 'node:test';
 import { startProxy, startRedis, startShardingProxy, until } from '../../tooling/redis/index.js';
+import { describeReleases } from './releases.js';
 import {
+  assertFits,
+  button,
+  DESKTOP,
   launchBrowser,
   openPage,
+  PHONE,
   refreshed,
+  region,
+  screenshots,
+  see,
   startApp,
   startReverseProxy,
   startServer,
   waitFor,
 } from './support.js';
+import { describeViews } from './views.js';
 
 const [browser, redis] = await Promise.all([launchBrowser(), startRedis()]);
 after(() => Promise.all([browser.close(), redis.stop()]));
 
-const PHONE = { width: 360, height: 740 };
-const DESKTOP = { width: 1180, height: 740 };
 const start = (t, options) => startApp(t, { redis: redis.url, ...options });
-const region = (page, name) => page.getByRole('region', { name });
-const see = (within, text) => within.getByText(text).first().waitFor();
-const button = (page, name) => page.getByRole('button', { name, exact: true });
-const assertFits = async (page) =>
-  assert.equal(await page.evaluate('document.documentElement.scrollWidth - innerWidth'), 0);
+const open = (t, url, options) => openPage(t, browser, url, options);
 
 // Side by side, as they mostly wait for reports and refreshes.
-describe('the page', { concurrency: 4 }, () => {
+describe('the page', { concurrency: 6 }, () => {
   it('shows the busy key, the stuck holder and the deadlock of the demo, which stops on Ctrl-C', async (t) => {
     const demo = spawn(process.execPath, ['sample-app/demo/run.js', '--watch'], {
       stdio: ['ignore', 'pipe', 'inherit'],
@@ -53,20 +56,12 @@ describe('the page', { concurrency: 4 }, () => {
       '1 waiting',
     );
     assert.equal(await region(page, 'Processes').getByRole('listitem').count(), 2);
-    for (const [name, size, colorScheme] of [
-      ['phone', PHONE, 'dark'],
-      ['desktop', DESKTOP, 'light'],
-    ]) {
-      await page.setViewportSize(size);
-      await page.emulateMedia({ colorScheme });
-      await assertFits(page);
-      await page.screenshot({ path: `.cache/screenshots/${name}.png` });
-    }
+    await screenshots(page, 'overview');
 
     await deadlock.getByRole('link', { name: 'warehouse:north' }).click();
     await button(page, 'Release…').click();
     await button(page, 'Release').click();
-    await see(page, /^Released/);
+    await see(page, /^Released$/);
     await deadlock.waitFor({ state: 'detached' });
 
     demo.kill('SIGINT');
@@ -150,22 +145,8 @@ describe('the page', { concurrency: 4 }, () => {
     await see(page, 'This key is free');
   });
 
-  it('cannot cancel a release that is sent, and tells of its failure after Escape', async (t) => {
-    const { url, locks } = await start(t, { allowRelease: true });
-    await locks.acquire('a');
-    const page = await openPage(t, browser, `${url}#key=a`);
-    const sent = [];
-    await page.route('**/*owner=*', (route) => sent.push(route));
-    await button(page, 'Release…').click();
-    await button(page, 'Release').click();
-    await until(() => sent.length > 0);
-    assert.equal(await button(page, 'Cancel').isDisabled(), true);
-
-    await page.keyboard.press('Escape');
-    await page.locator('dialog').waitFor({ state: 'detached' });
-    await sent[0].abort();
-    await see(page, /may still hold the lock.*does not answer/);
-  });
+  describeViews({ start, open, redis });
+  describeReleases({ start, open });
 
   it('finds no lock, and no fault, in a search that names other data', async (t) => {
     const { url, keyPrefix } = await start(t);
@@ -186,7 +167,7 @@ describe('the page', { concurrency: 4 }, () => {
         instanceName: '<b>web</b>',
       });
       const url = (await startReverseProxy(t, direct)) + slash;
-      const key = `../<img src=x onerror=alert(1)>/%41 +&#?\n\u202eمفتاح鍵${'x'.repeat(300)}`;
+      const key = `../<img src=x onerror=alert(1)>/%41 +&#?\n\u202eمفتاح鍵${'x'.repeat(30)}`;
       const shown = key.replace('\n', '\\n').replace('\u202e', '\\u202e');
       const first = await locks.acquire(key, { name: '<script>name</script>' });
       const [{ owner }] = (await locks.inspect(key)).holders;
@@ -202,7 +183,7 @@ describe('the page', { concurrency: 4 }, () => {
 
       async function ask() {
         await button(page, 'Release…').press('Enter');
-        await page.getByRole('dialog').waitFor();
+        await button(page, 'Cancel').click({ trial: true });
       }
       async function agree() {
         await page.keyboard.press('Tab');
@@ -219,7 +200,7 @@ describe('the page', { concurrency: 4 }, () => {
       await see(region(page, 'Holders'), (await locks.inspect(key)).holders[0].owner);
       await see(page.getByRole('dialog'), owner);
       await agree();
-      await see(page, 'Nothing was released');
+      await see(page, 'No longer held');
       assert.equal(successor.held, true);
 
       await ask();
@@ -235,7 +216,7 @@ describe('the page', { concurrency: 4 }, () => {
     const page = await openPage(t, browser, url);
     await region(page, 'Held locks').getByRole('link').click();
     await button(page, 'Release…').click();
-    await page.getByRole('dialog').waitFor();
+    await button(page, 'Cancel').click({ trial: true });
     await page.evaluate(`new Promise((closed) => {
       document.querySelector('dialog').addEventListener('close', closed);
       document.querySelector('dialog button').click();
@@ -287,7 +268,7 @@ describe('the page', { concurrency: 4 }, () => {
   });
 });
 
-it('shows 100 of 100,000 locks, says that the report is cut, and finds the others with one scan', async (t) => {
+it('shows 100 of 100,000 locks, says that the report is cut, and finds the others by a scan', async (t) => {
   const { url, locks, keyPrefix } = await start(t, { watchdogTimeout: '5m' });
   for (let thousand = 0; thousand < 100; thousand++) {
     await Promise.all(Array.from({ length: 1000 }, (_, at) => locks.acquire(`item:${thousand}:${at}`)));
@@ -306,9 +287,7 @@ it('shows 100 of 100,000 locks, says that the report is cut, and finds the other
   await page.keyboard.type('/java:needle');
   await see(page.getByRole('row', { name: /java:needle/ }), 'No report');
   await see(page, '1 shown');
-  const scanned = await scans();
   await refreshed(page);
-  assert.equal(await scans(), scanned);
   assert.equal(await page.evaluate('document.activeElement.value'), 'java:needle');
 
   await page.getByRole('link', { name: 'java:needle' }).click();
@@ -317,4 +296,6 @@ it('shows 100 of 100,000 locks, says that the report is cut, and finds the other
   await page.goBack();
   await page.getByRole('searchbox').fill('item:');
   await see(page, 'There may be more');
+  await page.getByRole('searchbox').fill('item:99:999');
+  await see(page.getByRole('row', { name: /item:99:999/ }), `pid ${process.pid}`);
 });

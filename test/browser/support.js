@@ -13,6 +13,39 @@ import { DistributedLockModule, LockService } from 'nestjs-distributed-lock';
 import { LockDashboardModule } from 'nestjs-distributed-lock/dashboard';
 import { chromium } from 'playwright-core';
 
+export const PHONE = { width: 390, height: 720 };
+export const DESKTOP = { width: 1180, height: 740 };
+
+export const region = (page, name) => page.getByRole('region', { name });
+export const see = (within, text) => within.getByText(text).first().waitFor();
+export const button = (page, name) => page.getByRole('button', { name, exact: true });
+
+/** Nothing sticks out of the window, or out of its own box. */
+export async function assertFits(page) {
+  const tooWide =
+    await page.evaluate(`[...document.querySelectorAll('html, main *, dialog, dialog *, .outcomes *')]
+    .filter((each) => !each.closest('.unseen, thead, .ring') && each.clientWidth > 0 && each.scrollWidth > each.clientWidth + 1)
+    .map((each) => each.outerHTML.slice(0, 80))`);
+  assert.deepEqual(tooWide, []);
+  assert((await page.locator('header').boundingBox()).height < 130, 'the header has more than two lines');
+}
+
+/** Checks that the page fits three widths, and leaves a picture of each in `.cache/screenshots`. */
+export async function screenshots(page, name) {
+  const before = page.viewportSize();
+  for (const [size, colorScheme] of [
+    [{ width: 320, height: 640 }, 'light'],
+    [PHONE, 'dark'],
+    [DESKTOP, 'light'],
+  ]) {
+    await page.setViewportSize(size);
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({ path: `.cache/screenshots/${name}-${size.width}.png` });
+    await assertFits(page);
+  }
+  await page.setViewportSize(before);
+}
+
 export function launchBrowser() {
   const onPath = process.env.PATH.split(delimiter).map((dir) => join(dir, 'chromium'));
   const executablePath = process.env.CHROMIUM_BIN ?? onPath.find(existsSync);
@@ -26,7 +59,7 @@ export function launchBrowser() {
 }
 
 /** A page that fails the test if it throws, breaks its policy or asks another host. */
-export async function openPage(t, browser, url, options) {
+export async function openPage(t, browser, url, { clock, ...options } = {}) {
   const context = await browser.newContext(options);
   const page = await context.newPage();
   page.setDefaultTimeout(30_000);
@@ -39,6 +72,7 @@ export async function openPage(t, browser, url, options) {
   page.on('request', (sent) => new URL(sent.url()).host !== new URL(url).host && faults.push(sent.url()));
   t.after(() => context.close());
   t.after(() => assert.deepEqual(faults, []));
+  if (clock) await page.clock.install();
   await page.goto(url);
   return page;
 }
@@ -53,10 +87,11 @@ export async function refreshed(page) {
 let apps = 0;
 
 /** An application with helmet, a global prefix, the laxest CORS and a key prefix of its own. */
-export async function startApp(t, { platform = 'express', allowRelease = false, ...options }) {
+export async function startApp(t, { platform = 'express', allowRelease = false, providers, ...options }) {
   const keyPrefix = `app${++apps}:`;
   class AppModule {}
   Module({
+    providers,
     imports: [
       DistributedLockModule.forRoot({ keyPrefix, instanceName: 'web-1', shutdownTimeout: 0, ...options }),
       LockDashboardModule.forRoot({ guards: [], allowRelease }),
@@ -69,7 +104,7 @@ export async function startApp(t, { platform = 'express', allowRelease = false, 
   app.setGlobalPrefix('api').enableCors({ origin: true, credentials: true });
   await app.listen(0, '127.0.0.1');
   t.after(() => Promise.all([app.close(), app.getHttpServer().closeAllConnections()]));
-  return { url: `${await app.getUrl()}/api/locks`, locks: app.get(LockService), keyPrefix };
+  return { url: `${await app.getUrl()}/api/locks`, app, locks: app.get(LockService), keyPrefix };
 }
 
 /** Resolves to the port. */
@@ -99,4 +134,12 @@ export async function startReverseProxy(t, target) {
 /** Waits for the key until the application closes. */
 export function waitFor(locks, key, options) {
   locks.acquire(key, { waitTime: Infinity, ...options }).catch(() => {});
+}
+
+/** Each holds its key and waits for the other's, until the application closes. */
+export async function deadlock(locks, keys) {
+  const held = await Promise.all(keys.map((key) => locks.acquire(key)));
+  held.forEach((lock, at) =>
+    lock.run(() => locks.acquire(keys[1 - at], { waitTime: Infinity })).catch(() => {}),
+  );
 }

@@ -17,9 +17,9 @@ it.each([
   const orders = Array.from({ length: 25 }, (_, at) => `order:${at}`);
   await Promise.all([...orders, 'a[1]*\\?b', 'a1b'].map((key) => locks.acquire(key)));
 
-  expect(await search(locks.engine, ':17')).toEqual({ keys: ['order:17'], complete: true });
-  expect(await search(locks.engine, '[1]*\\?')).toEqual({ keys: ['a[1]*\\?b'], complete: true });
-  expect(await search(locks.engine, 'lock')).toEqual({ keys: [], complete: true });
+  expect(await search(locks.engine, ':17')).toMatchObject({ keys: ['order:17'], complete: true });
+  expect(await search(locks.engine, '[1]*\\?')).toMatchObject({ keys: ['a[1]*\\?b'], complete: true });
+  expect(await search(locks.engine, 'lock')).toMatchObject({ keys: [], complete: true });
   const many = await search(locks.engine, 'order');
   expect([many.keys.length, many.complete]).toEqual([20, false]);
 });

@@ -33,8 +33,8 @@ export class Dashboard {
     headers: IncomingHttpHeaders,
     sender = 'an unknown address',
   ): Promise<Answer> {
-    if (!this.allowRelease) return json(403, { message: 'The page is read-only without allowRelease: true' });
-    if (!isFromOwnPage(headers)) return json(403, { message: 'A release must come from the page itself' });
+    if (!this.allowRelease) return forbidden('The page is read-only without allowRelease: true');
+    if (!isFromOwnPage(headers)) return forbidden('A release must come from the page itself');
     return answer(this.force(query, sender));
   }
 
@@ -59,7 +59,8 @@ export class Dashboard {
   ): Promise<Readings['keys']> {
     if (keys.length > MOST_FOUND) throw new LockUsageError(`one request reads ${MOST_FOUND} keys at most`);
     const locks = await Promise.all(keys.map(read));
-    return { locks: locks.filter((lock) => lock !== null), allowRelease: this.allowRelease };
+    const { keyPrefix } = this.locks.engine.settings;
+    return { locks: locks.filter((lock) => lock !== null), allowRelease: this.allowRelease, keyPrefix };
   }
 
   private async force(query: URLSearchParams, sender: string): Promise<Released> {
@@ -90,6 +91,10 @@ function skipOtherData(error: unknown): null {
 
 function json(status: number, value: Readings[keyof Readings] | Released | Refusal): Answer {
   return { status, type: 'application/json', body: JSON.stringify(value) };
+}
+
+function forbidden(message: string): Answer {
+  return json(403, { message, outage: false });
 }
 
 /** An operator needs the cause, which the application's filters would hide. */
@@ -124,13 +129,19 @@ const SCAN_TIME = 2000;
 export async function search({ store }: Engine, text: string): Promise<Readings['search']> {
   const options = { containing: parseKey(text), signal: AbortSignal.timeout(SCAN_TIME) };
   const keys: string[] = [];
+  const startedAt = performance.now();
+  const found = (complete: boolean): Readings['search'] => ({
+    keys,
+    complete,
+    took: performance.now() - startedAt,
+  });
   try {
     for await (const { key } of store.directory.list('', options)) {
-      if (keys.length === MOST_FOUND) return { keys, complete: false };
+      if (keys.length === MOST_FOUND) return found(false);
       keys.push(key);
     }
   } catch (error) {
     throw (error as StoreError).toLockError(undefined);
   }
-  return { keys, complete: !options.signal.aborted };
+  return found(!options.signal.aborted);
 }

@@ -12,11 +12,11 @@ export const MOST_FOUND = 20;
 export interface Readings {
   overview: LockOverview;
   /** For each `key` that is held or awaited. */
-  keys: { locks: LockExplanation[]; allowRelease: boolean };
+  keys: { locks: LockExplanation[]; allowRelease: boolean; keyPrefix: string };
   /** The same, but a `key` that names other data than a lock is no error, as a search may try any text. */
   found: Readings['keys'];
-  /** The keys that contain `text`. Unless it is `complete`, there may be more. */
-  search: { keys: string[]; complete: boolean };
+  /** The keys that contain `text`. Unless it is `complete`, there may be more. The scan `took` so many ms. */
+  search: { keys: string[]; complete: boolean; took: number };
 }
 
 export interface Released {
@@ -25,6 +25,6 @@ export interface Released {
 
 export interface Refusal {
   message: string;
-  /** Redis is out of reach, as opposed to turning the application away. */
+  /** Redis is out of reach, as opposed to turning the application away. A guard's refusal has no such field. */
   outage?: boolean;
 }

@@ -4,6 +4,8 @@ const TIMEOUT = 20_000;
 // Well within the 8 KB that proxies allow for a request's first line.
 const LONGEST_QUERY = 4000;
 
+const SIGN_IN = 'Reload the page to sign in again';
+
 type Query = [name: string, value: string][];
 
 /** Why a request failed, in an operator's words. */
@@ -11,6 +13,8 @@ export class Failure extends Error {
   constructor(
     readonly title: string,
     detail: string,
+    /** It was turned away, and so is known to have changed nothing. */
+    readonly refused = false,
   ) {
     super(detail);
   }
@@ -21,17 +25,26 @@ async function ask<T>(query: Query, init: RequestInit = {}): Promise<T> {
   const url = `${location.origin}${location.pathname}?${new URLSearchParams(query)}`;
   const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT), ...(init.signal ? [init.signal] : [])]);
   const response = await fetch(url, { ...init, signal, redirect: 'manual' }).catch(() => {
-    throw new Failure('The application does not answer', 'It is down, or this device cannot reach it');
+    throw new Failure(
+      'The application does not answer',
+      'It is down or hangs, or this device cannot reach it',
+    );
   });
   const body: unknown = await response.json().catch(() => undefined);
   if (response.ok && body) return body as T;
 
-  const { outage, message = `Status ${response.status}` } = (body ?? {}) as Partial<Refusal>;
+  const { status, type, headers } = response;
+  const { outage, message = `Status ${status}` } = (body ?? {}) as Partial<Refusal>;
   if (outage) throw new Failure('Redis is away', message);
-  if (response.status === 401 || response.type === 'opaqueredirect') {
-    throw new Failure('You are not signed in', 'Reload the page to sign in again');
-  }
-  throw new Failure(response.status >= 500 ? 'The request failed' : 'The request was refused', message);
+  const loginPage = response.ok && headers.get('content-type')?.includes('html');
+  if (status === 401 || type === 'opaqueredirect' || loginPage)
+    throw new Failure('You are not signed in', SIGN_IN, true);
+  // What Nest answers for a guard that returns false, as most do once a session has ended.
+  if (status === 403 && outage === undefined)
+    throw new Failure('You are not signed in, or not allowed', SIGN_IN, true);
+  // A timeout of the application's does not stop the work behind it.
+  const refused = status >= 400 && status < 500 && status !== 408;
+  throw new Failure(refused ? 'The request was refused' : 'The request failed', message, refused);
 }
 
 export function overview(signal: AbortSignal): Promise<Readings['overview']> {

@@ -1,39 +1,45 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import { usePlace } from '../place.js';
-import { Pace, useLive } from '../reading.js';
-import * as server from '../server.js';
-import { KeyPage } from './key-page.js';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { timeOfDay } from '../format.js';
+import { linkTo, useNavigation } from '../place.js';
+import { useLive } from '../reading.js';
+import { idOf, type Target, useReleases } from '../releases.js';
+import { readPlace, type Snapshot } from '../snapshot.js';
+import { KeyDetails, KeyTitle } from './key-page.js';
+import { Outcome } from './outcome.js';
 import { Overview } from './overview.js';
-import { Latest, visible } from './parts.js';
+import { Latest } from './parts.js';
+import { ReleaseDialog } from './release-dialog.js';
 import { SearchResults } from './search-results.js';
+import { shortened, visible } from './text.js';
 
 export function App(): VNode {
-  const [pace, setPace] = useState({ paused: false, round: 0 });
-  return (
-    <Pace.Provider value={pace}>
-      <Frame
-        paused={pace.paused}
-        onPause={() => setPace((last) => ({ ...last, paused: !last.paused }))}
-        onChange={() => setPace((last) => ({ ...last, round: last.round + 1 }))}
+  const { place, typed, type, submit } = useNavigation();
+  const reading = useLive<Snapshot>(linkTo(place), (signal, last) => readPlace(place, signal, last));
+  const { value, at, state, readAgain } = reading;
+  const releases = useReleases(readAgain);
+  const [question, setQuestion] = useState<Target>();
+  const { key } = place;
+  useLayoutEffect(() => {
+    document.title = key ? `${visible(shortened(key))} · Locks` : 'Locks';
+    setQuestion(undefined);
+  }, [key]);
+  const asked = question && releases.all.find((release) => idOf(release) === idOf(question));
+
+  function content({ overview, keys, search }: Snapshot): VNode | undefined {
+    if (!keys) return overview && <Overview overview={overview} />;
+    if (search)
+      return <SearchResults text={place.search} keys={keys} search={search} onSearchAgain={readAgain} />;
+    return (
+      <KeyDetails
+        lockKey={key}
+        keys={keys}
+        overview={overview}
+        onRelease={(holder) => setQuestion({ key, holder })}
       />
-    </Pace.Provider>
-  );
-}
-
-function Frame({ paused, onPause, onChange }: { paused: boolean; onPause(): void; onChange(): void }): VNode {
-  const [{ key, search }, setSearch] = usePlace();
-  const reading = useLive(server.overview);
-  const { value: overview, failure } = reading;
-  useEffect(() => void (document.title = key ? `${visible(key)} · Locks` : 'Locks'), [key]);
-
-  function content(): VNode {
-    if (key) return <KeyPage key={key} lockKey={key} overview={overview} onChange={onChange} />;
-    if (search.trim()) return <SearchResults text={search.trim()} overview={overview} />;
-    return <Latest reading={reading}>{overview && <Overview overview={overview} />}</Latest>;
+    );
   }
 
-  const state = paused ? 'Paused' : failure ? 'Retrying' : overview ? 'Live' : 'Loading';
   return (
     <>
       <header>
@@ -41,16 +47,47 @@ function Frame({ paused, onPause, onChange }: { paused: boolean; onPause(): void
           <img src="?asset=icon" alt="" width="28" height="28" />
           Locks
         </a>
-        <SearchBox text={search} onSearch={setSearch} />
-        <span class={`state ${state.toLowerCase()}`}>{state}</span>
-        <button onClick={onPause}>{paused ? 'Resume' : 'Pause'}</button>
+        <SearchBox text={typed} onType={type} onEnter={() => (submit(), readAgain())} />
+        <span class={`state ${state.toLowerCase()}`}>
+          <span>{state}</span>
+          {state !== 'Live' && at !== undefined && <small>as of {timeOfDay(at)}</small>}
+        </span>
+        <button onClick={reading.togglePause}>{state === 'Paused' ? 'Resume' : 'Pause'}</button>
       </header>
-      <main>{content()}</main>
+      <main>
+        {key && <KeyTitle key={key} lockKey={key} />}
+        <Latest reading={reading}>{value && content(value)}</Latest>
+      </main>
+      <div class="outcomes">
+        {releases.all
+          .filter((release) => release !== asked)
+          .map((release) => (
+            <Outcome key={idOf(release)} release={release} onDismiss={() => releases.dismiss(release)} />
+          ))}
+      </div>
+      {question && (
+        <ReleaseDialog
+          key={question}
+          target={question}
+          release={asked}
+          send={releases.send}
+          // The event comes a frame late, when the next question may be open.
+          onClose={() => setQuestion((latest) => (latest === question ? undefined : latest))}
+        />
+      )}
     </>
   );
 }
 
-function SearchBox({ text, onSearch }: { text: string; onSearch(text: string): void }): VNode {
+function SearchBox({
+  text,
+  onType,
+  onEnter,
+}: {
+  text: string;
+  onType(text: string): void;
+  onEnter(): void;
+}): VNode {
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {
     function focusOnSlash(event: KeyboardEvent): void {
@@ -62,7 +99,7 @@ function SearchBox({ text, onSearch }: { text: string; onSearch(text: string): v
     return () => removeEventListener('keydown', focusOnSlash);
   }, []);
   return (
-    <div role="search">
+    <form role="search" onSubmit={(event) => (event.preventDefault(), onEnter())}>
       <input
         ref={input}
         type="search"
@@ -73,9 +110,9 @@ function SearchBox({ text, onSearch }: { text: string; onSearch(text: string): v
         autocomplete="off"
         spellcheck={false}
         value={text}
-        onInput={(event) => onSearch(event.currentTarget.value)}
+        onInput={(event) => onType(event.currentTarget.value)}
       />
       <kbd aria-hidden="true">/</kbd>
-    </div>
+    </form>
   );
 }

@@ -2,11 +2,13 @@ import type { VNode } from 'preact';
 import type { DeadlockWait } from '../../../../common/events.js';
 import type { SuspectedDeadlock } from '../../../../reports/views.js';
 import { counted, duration } from '../format.js';
-import { KeyLink, Verbatim, Who } from './parts.js';
+import { KeyLink, Who } from './parts.js';
+import { shortened, Verbatim } from './text.js';
 
 const MOST_DRAWN = 3;
 // With more waits, the ring has no room for their keys.
 const MOST_LABELLED = 2;
+const LONGEST_LABEL = 24;
 // In hundredths of the drawing's width.
 const RADIUS = 40;
 
@@ -44,12 +46,12 @@ function Deadlock({ circle }: { circle: DeadlockWait[] }): VNode {
         <h2>Suspected deadlock</h2>
         <small>Each waits for the next. It lasts until one of them gives up or loses its lock.</small>
         <ol>
-          {circle.map(({ key, mode, instance, pid, name, waitedFor }, at) => (
+          {circle.map(({ key, mode, waitedFor, ...caller }, at) => (
             <li>
               <span class="step">{at + 1}</span>
               <div>
-                <Who instance={instance} pid={pid} name={name} />
-                has waited {duration(waitedFor)} for <KeyLink lockKey={key} mode={mode} />, behind{' '}
+                <Who of={caller} />
+                has waited {duration(waitedFor)} for <KeyLink lockKey={key} mode={mode} />, behind&nbsp;
                 <span class="step small">{((at + 1) % circle.length) + 1}</span>
               </div>
             </li>
@@ -62,7 +64,10 @@ function Deadlock({ circle }: { circle: DeadlockWait[] }): VNode {
 
 /** Clockwise from the left: a wait, the key that it wants, and the wait that is in its way. */
 function Ring({ circle }: { circle: DeadlockWait[] }): VNode {
-  const labelled = circle.length <= MOST_LABELLED;
+  const labels = circle.map(({ key }) => shortened(key, LONGEST_LABEL));
+  // Keys that would look the same here are left to the list beside the ring.
+  const distinct = new Set(labels).size === new Set(circle.map(({ key }) => key)).size;
+  const labelled = distinct && circle.length <= MOST_LABELLED;
   const degreesAt = (step: number): number => 180 + (360 * step) / circle.length;
   function placeAt(step: number): { left: string; top: string } {
     const angle = (degreesAt(step) * Math.PI) / 180;
@@ -77,11 +82,11 @@ function Ring({ circle }: { circle: DeadlockWait[] }): VNode {
           <path d="M-3 -2.5L0 3L3 -2.5Z" transform={`rotate(${degreesAt(step)}) translate(${RADIUS} 0)`} />
         ))}
       </svg>
-      {circle.map(({ key }, at) => (
+      {labels.map((label, at) => (
         <>
           {labelled && (
             <span class="label" style={placeAt(at + 0.5)}>
-              <Verbatim text={key} />
+              <Verbatim text={label} />
             </span>
           )}
           <span class="step" style={placeAt(at)}>

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type {
   ExplainedHolder,
   LockExplanation,
@@ -7,99 +7,73 @@ import type {
   ReportingProcess,
   WaiterGroup,
 } from '../../../../reports/views.js';
+import type { Readings } from '../../protocol.js';
 import { duration, number } from '../format.js';
-import { useLive } from '../reading.js';
-import * as server from '../server.js';
+import { oldestFirst } from '../order.js';
 import { Deadlocks } from './deadlocks.js';
-import {
-  Bar,
-  Card,
-  Empty,
-  Figure,
-  HolderName,
-  Latest,
-  Silence,
-  Table,
-  Verbatim,
-  Waiting,
-  Who,
-} from './parts.js';
-import { ReleaseDialog } from './release-dialog.js';
+import { Bar, Card, Empty, Figure, HolderName, PrefixHint, Silence, Table, Waiting, Who } from './parts.js';
+import { Shortened, shortened, Verbatim } from './text.js';
 
 // A read lock or a semaphore can have thousands.
 const MOST_HOLDERS = 200;
 
-interface Props {
-  lockKey: string;
-  overview: LockOverview | undefined;
-  onChange(): void;
+export function KeyTitle({ lockKey }: { lockKey: string }): VNode {
+  const heading = useRef<HTMLHeadingElement>(null);
+  useLayoutEffect(() => heading.current?.focus({ preventScroll: true }), []);
+  return (
+    <div class="title">
+      <a href="#">← All locks</a>
+      <h1 ref={heading} tabIndex={-1}>
+        <Shortened text={lockKey} />
+      </h1>
+      {shortened(lockKey) !== lockKey && (
+        <details>
+          <summary>The whole key, {number(new Blob([lockKey]).size)} bytes</summary>
+          <code>
+            <Verbatim text={lockKey} />
+          </code>
+        </details>
+      )}
+    </div>
+  );
 }
 
-export function KeyPage({ lockKey, overview, onChange }: Props): VNode {
-  const reading = useLive((signal) => server.explain(lockKey, signal));
-  // The holder as it was shown: a refresh must not put its successor into the question.
-  const [question, setQuestion] = useState<{ holder: ExplainedHolder }>();
-  const [outcome, setOutcome] = useState<string>();
-  const heading = useRef<HTMLHeadingElement>(null);
-  useLayoutEffect(() => heading.current?.focus(), [outcome]);
+interface Props {
+  lockKey: string;
+  keys: Readings['keys'];
+  overview: LockOverview | undefined;
+  onRelease(holder: ExplainedHolder): void;
+}
 
-  function onOutcome(text: string): void {
-    setOutcome(text);
-    onChange();
+export function KeyDetails({ lockKey, keys, overview, onRelease }: Props): VNode {
+  const [lock] = keys.locks;
+  if (!lock) {
+    return (
+      <div class="card">
+        <Empty title="This key is free">
+          Nobody holds it, and no wait for it is reported.{' '}
+          <PrefixHint text={lockKey} keyPrefix={keys.keyPrefix} as="key" />
+        </Empty>
+      </div>
+    );
   }
-
-  const { value } = reading;
-  const lock = value?.locks[0];
-  const deadlocks =
-    overview?.deadlocks.filter(({ circle }) => circle.some(({ key }) => key === lockKey)) ?? [];
+  const deadlocks = overview?.deadlocks.filter(({ circle }) => circle.some(({ key }) => key === lockKey));
   return (
     <>
-      <div class="title">
-        <a href="#">← All locks</a>
-        <h1 ref={heading} tabIndex={-1}>
-          <Verbatim text={lockKey} />
-        </h1>
-      </div>
-      {outcome && (
-        <p class="notice" role="status">
-          <Verbatim text={outcome} />
+      <Figures lock={lock} />
+      <Deadlocks deadlocks={deadlocks ?? []} />
+      {(lock.cut || !overview) && (
+        <p class="notice">
+          <strong>This may not be all</strong>A report that may have told more of this key was cut, or could
+          not be read.
         </p>
       )}
-      <Latest reading={reading}>
-        {value && !lock && (
-          <div class="card">
-            <Empty title="This key is free">Nobody holds it, and no wait for it is reported.</Empty>
-          </div>
-        )}
-        {lock && (
-          <>
-            <Figures lock={lock} />
-            <Deadlocks deadlocks={deadlocks} />
-            {lock.cut && (
-              <p class="notice">
-                <strong>This may not be all</strong>A report that may have told more of this key was cut, or
-                could not be read.
-              </p>
-            )}
-            <Holders
-              holders={lock.holders}
-              processes={overview?.processes ?? []}
-              onRelease={value.allowRelease ? (holder) => setQuestion({ holder }) : undefined}
-            />
-            <Waiters groups={lock.waiters} />
-          </>
-        )}
-      </Latest>
-      {question && (
-        <ReleaseDialog
-          key={question}
-          lockKey={lockKey}
-          holder={question.holder}
-          onOutcome={onOutcome}
-          // The event comes a frame late, when the next question may be open.
-          onClose={() => setQuestion((latest) => (latest === question ? undefined : latest))}
-        />
-      )}
+      <Holders
+        holders={lock.holders}
+        processes={overview?.processes ?? []}
+        onRelease={keys.allowRelease ? onRelease : undefined}
+      />
+      <Waiters groups={lock.waiters} />
     </>
   );
 }
@@ -126,7 +100,10 @@ interface HoldersProps {
 
 function Holders({ holders, processes, onRelease }: HoldersProps): VNode {
   const age = (holder: ExplainedHolder): number => (holder.reported ? holder.heldFor : 0);
-  const shown = holders.toSorted((one, other) => age(other) - age(one)).slice(0, MOST_HOLDERS);
+  const shown = oldestFirst('holders', holders, ({ owner, reported }) => `${owner} ${reported}`, age).slice(
+    0,
+    MOST_HOLDERS,
+  );
   return (
     <Card
       title="Holders"
@@ -163,8 +140,8 @@ function Holders({ holders, processes, onRelease }: HoldersProps): VNode {
       {holders.some(({ reported }) => !reported) && (
         <p class="footing">
           <small>
-            A holder has no report if it is young, detached or left out of a cut report, or if its client
-            sends none, as Redisson and older releases do not.
+            A hold's age and call come from a report. It is in none if it is young, detached or left out of a
+            cut report, or if its client sends none, as Redisson does not.
           </small>
         </p>
       )}
@@ -173,24 +150,26 @@ function Holders({ holders, processes, onRelease }: HoldersProps): VNode {
 }
 
 function Waiters({ groups }: { groups: WaiterGroup[] }): VNode {
+  const idOf = ({ instance, pid, name, method, mode }: WaiterGroup): string =>
+    JSON.stringify([instance, pid, name, method, mode]);
   return (
     <Card title="Waiters" note="Waits of about a second or more">
       {groups.length === 0 ? (
         <Empty title="No wait is reported" />
       ) : (
         <Table columns={['Waiter', 'Mode', 'Longest wait', 'Calls']}>
-          {groups.map(({ instance, pid, name, mode, count, longestWait }) => (
-            <tr key={JSON.stringify([instance, pid, name, mode])}>
+          {oldestFirst('waiters', groups, idOf, ({ longestWait }) => longestWait).map((group) => (
+            <tr key={idOf(group)}>
               <td>
-                <Who instance={instance} pid={pid} name={name} />
+                <Who of={group} />
               </td>
-              <td>{mode}</td>
+              <td>{group.mode}</td>
               <td>
-                {duration(longestWait)}
-                <Bar value={longestWait} most={groups[0]!.longestWait} />
+                {duration(group.longestWait)}
+                <Bar value={group.longestWait} most={groups[0]!.longestWait} />
               </td>
               <td>
-                <Waiting count={count} />
+                <Waiting count={group.count} />
               </td>
             </tr>
           ))}

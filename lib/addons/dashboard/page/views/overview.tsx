@@ -1,6 +1,8 @@
 import type { VNode } from 'preact';
-import type { AwaitedKey, LockOverview, ReportingProcess } from '../../../../reports/views.js';
+import type { AwaitedKey, LockOverview, LongHold, ReportingProcess } from '../../../../reports/views.js';
+import { FRESH_FOR } from '../../../../reports/format.js';
 import { counted, duration, number } from '../format.js';
+import { byText, oldestFirst } from '../order.js';
 import { Deadlocks } from './deadlocks.js';
 import { Bar, Card, Empty, Figure, KeyLink, Silence, Table, Waiting, Who } from './parts.js';
 
@@ -18,12 +20,14 @@ export function Overview({ overview }: { overview: LockOverview }): VNode {
     );
   }
   const total = (field: 'holds' | 'waits'): number => processes.reduce((sum, each) => sum + each[field], 0);
+  // What a silent process left out of its report may or may not be held still.
+  const more = processes.some((each) => each.cut && each.reportAge > FRESH_FOR) ? '+' : '';
   const cut = processes.filter((each) => each.cut).length;
   return (
     <>
       <h1 class="unseen">Overview</h1>
       <dl class="figures">
-        <Figure label="Held" value={number(total('holds'))} />
+        <Figure label="Held" value={number(total('holds')) + more} />
         <Figure label="Waiting" value={number(total('waits'))} />
         <Figure label="Longest hold" value={longestHolds[0] ? duration(longestHolds[0].heldFor) : 'none'} />
         <Figure
@@ -52,6 +56,7 @@ export function Overview({ overview }: { overview: LockOverview }): VNode {
 
 function Holds({ overview, total }: { overview: LockOverview; total: number }): VNode {
   const { longestHolds: holds, processes } = overview;
+  const idOf = ({ owner, key }: LongHold): string => `${key} ${owner}`;
   const note =
     holds.length < total ? `${number(holds.length)} of ${number(total)}, oldest first` : 'Oldest first';
   return (
@@ -60,13 +65,13 @@ function Holds({ overview, total }: { overview: LockOverview; total: number }): 
         <Empty title="No hold is reported" />
       ) : (
         <Table columns={['Key', 'Holder', 'Held for', 'Waiters']}>
-          {holds.map((hold) => (
-            <tr key={`${hold.owner} ${hold.mode} ${hold.key}`}>
+          {oldestFirst('holds', holds, idOf, ({ heldFor }) => heldFor).map((hold) => (
+            <tr key={idOf(hold)}>
               <td>
                 <KeyLink lockKey={hold.key} mode={hold.mode} />
               </td>
               <td>
-                <Who instance={hold.instance} pid={hold.pid} name={hold.name} />
+                <Who of={hold} />
                 <Silence owner={hold.owner} processes={processes} />
               </td>
               <td>
@@ -91,15 +96,17 @@ function Awaited({ keys }: { keys: AwaitedKey[] }): VNode {
         <Empty title="Nobody waits for long" />
       ) : (
         <ul class="rows">
-          {keys.map(({ key, waiters, longestWait }) => (
-            <li key={key}>
-              <div>
-                <KeyLink lockKey={key} />
-                <small>for up to {duration(longestWait)}</small>
-              </div>
-              <Waiting count={waiters} />
-            </li>
-          ))}
+          {keys
+            .toSorted((a, b) => b.waiters - a.waiters || byText(a.key, b.key))
+            .map(({ key, waiters, longestWait }) => (
+              <li key={key}>
+                <div>
+                  <KeyLink lockKey={key} />
+                  <small>for up to {duration(longestWait)}</small>
+                </div>
+                <Waiting count={waiters} />
+              </li>
+            ))}
         </ul>
       )}
     </Card>
@@ -113,7 +120,7 @@ function Processes({ processes }: { processes: ReportingProcess[] }): VNode {
         {processes.map(({ clientId, instance, pid, holds, waits, cut }) => (
           <li key={clientId}>
             <div>
-              <Who instance={instance} pid={pid} />
+              <Who of={{ instance, pid }} />
               <Silence owner={clientId} processes={processes} />
             </div>
             <small class="counts">

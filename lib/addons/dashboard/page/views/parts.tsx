@@ -1,55 +1,74 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { escaped, UNSEEN } from '../../../../common/escaped.js';
 import type { LockMode } from '../../../../common/mode.js';
-import { clientIdOf, FRESH_FOR } from '../../../../reports/format.js';
+import { clientIdOf, FRESH_FOR, withoutPrefix } from '../../../../reports/format.js';
 import type { ExplainedHolder, ReportingProcess } from '../../../../reports/views.js';
 import { duration, number, timeOfDay } from '../format.js';
-import { linkTo } from '../place.js';
+import { linkTo, type Place } from '../place.js';
 import type { Reading } from '../reading.js';
-import type { Failure } from '../server.js';
-
-// The joiners stay, as Persian and emoji are written with them.
-const SHOWN_ESCAPED = new RegExp(`((?![\\u200c\\u200d])${UNSEEN.source})`, 'gu');
+import { sentence, Shortened, Verbatim } from './text.js';
 
 interface Parent {
   children?: ComponentChildren;
-}
-
-export function visible(text: string): string {
-  return text.replace(SHOWN_ESCAPED, (character) => escaped(JSON.stringify(character).slice(1, -1)));
-}
-
-/** Users' text, which cannot pass for other text or disturb what is around it. */
-export function Verbatim({ text }: { text: string }): VNode {
-  const pieces = text.split(SHOWN_ESCAPED);
-  return (
-    <bdi>{pieces.map((piece, at) => (at % 2 ? <span class="escape">{visible(piece)}</span> : piece))}</bdi>
-  );
 }
 
 export function KeyLink({ lockKey, mode }: { lockKey: string; mode?: LockMode }): VNode {
   return (
     <span class="key">
       <a href={linkTo({ key: lockKey })}>
-        <Verbatim text={lockKey} />
+        <Shortened text={lockKey} />
       </a>
       {mode && mode !== 'exclusive' && <span class="tag">{mode}</span>}
     </span>
   );
 }
 
-export function Who({ instance, pid, name }: { instance: string; pid: number; name?: string }): VNode {
+/** For a key that was copied from Redis, which shows it with its prefix. */
+export function PrefixHint({
+  text,
+  keyPrefix,
+  as,
+}: {
+  text: string;
+  keyPrefix: string;
+  as: keyof Place;
+}): VNode | null {
+  const meant = withoutPrefix(text, keyPrefix);
+  return meant ? (
+    <span class="key">
+      Keys are given without the prefix{' '}
+      <code>
+        <Verbatim text={keyPrefix} />
+      </code>{' '}
+      here. Try{' '}
+      <a href={linkTo({ [as]: meant })}>
+        <Shortened text={meant} />
+      </a>
+    </span>
+  ) : null;
+}
+
+interface Caller {
+  instance: string;
+  pid?: number;
+  name?: string;
+  method?: string;
+}
+
+export function Who({ of: { instance, pid, name, method } }: { of: Caller }): VNode {
+  const names = [...new Set([method, name])].filter((each) => each !== undefined);
   return (
     <span class="who">
-      <Verbatim text={instance} />
-      <small>
-        {name && (
-          <>
-            <Verbatim text={name} /> ·{' '}
-          </>
-        )}
-        pid&nbsp;{pid}
-      </small>
+      <Verbatim text={instance} /> <small>pid&nbsp;{pid}</small>
+      {names.length > 0 && (
+        <small class="call">
+          {names.map((each, at) => (
+            <>
+              {at > 0 && ' · '}
+              <Verbatim text={each} />
+            </>
+          ))}
+        </small>
+      )}
     </span>
   );
 }
@@ -107,15 +126,6 @@ export function Empty({ title, children }: Parent & { title: string }): VNode {
   );
 }
 
-export function Alert({ failure, children }: Parent & { failure: Failure }): VNode {
-  return (
-    <p class="notice bad" role="alert">
-      <strong>{failure.title}</strong>
-      <Verbatim text={String(failure.message).replace(/\.?$/, '.')} /> {children}
-    </p>
-  );
-}
-
 export function Figure({
   label,
   value,
@@ -136,25 +146,26 @@ export function Figure({
 }
 
 export function HolderName({ holder }: { holder: ExplainedHolder }): VNode {
-  return holder.reported ? (
-    <Who instance={holder.instance} pid={holder.pid} name={holder.name} />
-  ) : (
-    <span class="tag">No report</span>
-  );
+  const { instance } = holder;
+  return instance === undefined ? <span class="tag">No report</span> : <Who of={{ ...holder, instance }} />;
 }
 
 /** Says that a reading is on its way or has failed, and keeps the last one in sight. */
 export function Latest({
-  reading: { at, failure },
+  reading: { at, failure, state },
   children,
 }: Parent & { reading: Reading<unknown> }): VNode {
   return (
     <>
       {failure && (
-        <Alert failure={failure}>{at !== undefined && `What you see is from ${timeOfDay(at)}.`}</Alert>
+        <p class="notice bad" role="alert">
+          <strong>{failure.title}</strong>
+          <Verbatim text={sentence(failure.message)} />{' '}
+          {at !== undefined && `What you see is from ${timeOfDay(at)}.`}
+        </p>
       )}
       {!failure && at === undefined && <Empty title="Loading…" />}
-      <div class={failure ? 'stack stale' : 'stack'}>{children}</div>
+      <div class={failure || state === 'Stale' ? 'stack faded' : 'stack'}>{children}</div>
     </>
   );
 }

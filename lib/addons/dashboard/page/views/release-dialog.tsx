@@ -1,34 +1,40 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import type { ExplainedHolder } from '../../../../reports/views.js';
-import { attempt } from '../reading.js';
-import * as server from '../server.js';
-import { Alert, HolderName, Verbatim } from './parts.js';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Release, Target } from '../releases.js';
+import { Outcome } from './outcome.js';
+import { HolderName } from './parts.js';
+import { Shortened, Verbatim } from './text.js';
+
+// The dialog can open with a button under the finger, where the second half of a double tap would land.
+const DOUBLE_TAP = 700;
 
 interface Props {
-  lockKey: string;
-  holder: ExplainedHolder;
-  onOutcome(text: string): void;
+  target: Target;
+  release: Release | undefined;
+  send(target: Target): Promise<boolean>;
   onClose(): void;
 }
 
-export function ReleaseDialog({ lockKey, holder, onOutcome, onClose }: Props): VNode {
+export function ReleaseDialog({ target, release, send, onClose }: Props): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
-  const [progress, setProgress] = useState<'sent' | server.Failure>();
-  useEffect(() => dialog.current?.showModal(), []);
+  const [earlyTaps, setEarlyTaps] = useState(0);
+  const [ready, setReady] = useState(false);
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    const timer = setTimeout(() => setReady(true), DOUBLE_TAP);
+    return () => clearTimeout(timer);
+  }, [earlyTaps]);
+  const onceReady = (act: () => unknown) => () => (ready ? void act() : setEarlyTaps(earlyTaps + 1));
+  const sent = release?.state === 'sent';
 
-  async function release(): Promise<void> {
-    setProgress('sent');
-    const { owner } = holder;
-    const { value, failure } = await attempt(server.release(lockKey, owner));
-    if (failure && dialog.current?.open) return setProgress(failure);
-    dialog.current?.close();
-    // Escape closes the dialog, but cannot call the request back.
-    if (failure) onOutcome(`${owner} may still hold the lock. ${failure.title}: ${failure.message}`);
-    else if (value?.released) onOutcome(`Released ${owner}.`);
-    else onOutcome(`Nothing was released: ${owner} no longer held the lock.`);
+  async function agree(): Promise<void> {
+    if (sent || !(await send(target)) || !dialog.current?.open) return;
+    dialog.current.close();
+    // The button that opened the dialog is about to go, with its row.
+    document.querySelector('h1')?.focus({ preventScroll: true });
   }
 
+  // Not `disabled`, which would take the focus from a button.
   return (
     <dialog ref={dialog} class="card" aria-labelledby="question" onClose={onClose}>
       <h2 id="question">Release this holder?</h2>
@@ -36,30 +42,33 @@ export function ReleaseDialog({ lockKey, holder, onOutcome, onClose }: Props): V
         <dt>Key</dt>
         <dd>
           <code>
-            <Verbatim text={lockKey} />
+            <Shortened text={target.key} />
           </code>
         </dd>
         <dt>Holder</dt>
         <dd>
-          <HolderName holder={holder} />
+          <HolderName holder={target.holder} />
         </dd>
         <dt>Owner</dt>
         <dd>
           <code>
-            <Verbatim text={holder.owner} />
+            <Verbatim text={target.holder.owner} />
           </code>
         </dd>
       </dl>
-      <p>
-        This does not stop its work, which may go on beside the next holder's. If the lock has passed to
-        someone else by now, nothing happens.
-      </p>
-      {progress instanceof server.Failure && <Alert failure={progress}>It is safe to try again.</Alert>}
+      {release ? (
+        <Outcome release={release} />
+      ) : (
+        <p>
+          This does not stop its work, which may go on beside the next holder's. If the lock has passed to
+          someone else by now, nothing happens.
+        </p>
+      )}
       <div class="choices">
-        <button autofocus disabled={progress === 'sent'} onClick={() => dialog.current?.close()}>
+        <button autofocus aria-disabled={!ready} onClick={onceReady(() => dialog.current?.close())}>
           Cancel
         </button>
-        <button class="danger solid" disabled={progress === 'sent'} onClick={() => void release()}>
+        <button class="danger solid" aria-disabled={!ready || sent} onClick={onceReady(agree)}>
           Release
         </button>
       </div>
