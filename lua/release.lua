@@ -3,8 +3,18 @@
 -- Keys:   lock
 -- Args:   owner, channel (empty for a lock without braces), time for which the key stays taken (mostly 0)
 -- Reply:  the number of listeners, or -1 when the owner did not hold it
---- @include "includes/batch"
 --- @include "includes/publish"
+
+local function announce(lock, channel)
+  return publish(channel == '' and 'redisson_lock__channel:{' .. lock .. '}' or channel, '0')
+end
+
+-- On a Cluster most calls free one key, for which defining the functions below would take a good part of the time.
+if ARGV[2] == '1' and ARGV[5] == '0' and not ARGV.witness and redis.pcall('HDEL', KEYS[1], ARGV[3]) == 1 then
+  return announce(KEYS[1], ARGV[4])
+end
+
+--- @include "includes/batch"
 --- @include "includes/shorten"
 
 return run_batch(function(keys, owner, channel, keep)
@@ -16,5 +26,5 @@ return run_batch(function(keys, owner, channel, keep)
   if keep ~= '0' then
     shorten(lock, keep)
   end
-  return publish(channel == '' and 'redisson_lock__channel:{' .. lock .. '}' or channel, '0')
+  return announce(lock, channel)
 end)
