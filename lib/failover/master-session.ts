@@ -1,6 +1,15 @@
 import { real } from '../common/clock.js';
 import { after } from '../store/connection/delay.js';
-import { ANY, type Hindrance, KNOWN, OPEN, RECOVERED, SETTLED, type Stage } from '../store/guard.js';
+import {
+  ANY,
+  type Hindrance,
+  KNOWN,
+  OPEN,
+  type Pass,
+  RECOVERED,
+  SETTLED,
+  type Stage,
+} from '../store/guard.js';
 import { StoreError } from '../store/store-error.js';
 import { deadlineOf, renewalInterval } from '../watchdog/lease.js';
 import { HiddenShards } from './hidden-shards.js';
@@ -60,6 +69,8 @@ export class MasterSession {
   master: Master | undefined;
   /** Changes with each new master and each lapse. A reply to a script that was sent before no longer counts. */
   generation = 0;
+  /** Shared by the scripts of this generation. */
+  pass: Pass | undefined;
   /** When the membership ends without a further check-in. For a non-member, when to look for holds to give up. */
   lapsesAt: number;
   /** Identifies the roster entry that the replicas have acknowledged. Unset while the process is no member. */
@@ -152,7 +163,7 @@ export class MasterSession {
   lapse(): void {
     // The next join waits for the replicas again: a stale master may still have an entry that they have dropped.
     this.joinedAt = undefined;
-    this.generation = ++this.failover.era;
+    this.nextGeneration();
     this.lapsesAt = real.now() + this.lease;
     this.failover.onChange();
     this.recovery.onLapse(this.failover.keysOf(this));
@@ -161,6 +172,11 @@ export class MasterSession {
   close(): void {
     this.activity = 'closed';
     real.clearTimeout(this.timer);
+  }
+
+  private nextGeneration(): void {
+    this.generation = ++this.failover.era;
+    this.pass = undefined;
   }
 
   private async checkInAndRest(): Promise<void> {
@@ -237,7 +253,7 @@ export class MasterSession {
       viewedAt: time,
       pausedAt: time,
     });
-    this.generation = ++this.failover.era;
+    this.nextGeneration();
     this.failover.onChange();
     return master;
   }

@@ -3,7 +3,7 @@ import type { LockLostReason } from '../common/errors.js';
 import type { Log } from '../common/logger.js';
 import type { Connection } from '../store/connection/connection.js';
 import { after, pause } from '../store/connection/delay.js';
-import { type Admission, type Guard, OPEN, type Stage, UNGUARDED } from '../store/guard.js';
+import { type Admission, type Guard, OPEN, type Pass, type Stage, UNGUARDED } from '../store/guard.js';
 import type { RedisStore } from '../store/redis-store.js';
 import { StoreError } from '../store/store-error.js';
 import type { Holds, Membership } from '../watchdog/holds.js';
@@ -67,21 +67,19 @@ export class SafeFailover implements Guard, Membership {
     return Math.min(this.rosters.settings.lease / 6, SLOWEST_LOOK);
   }
 
-  admit(slot: number, needed: Stage, redirected: boolean): Admission {
+  admit(slot: number, needed: Stage, redirected: boolean, time = real.now()): Admission {
     this.followSlotMap();
-    this.expireMemberships(real.now());
+    this.expireMemberships(time);
     const session = this.bySlot[slot];
     if (!session)
       return { type: 'wait', error: () => new StoreError('no master has its slot', 'transient', false) };
     if (session.obstacle) return UNGUARDED;
     if (session.stage < needed) return session.hindrance(needed);
-    const { generation } = session;
-    const allowed = redirected ? this.sessions.filter((other) => other.stage >= needed) : [session];
-    const valid = (): boolean => {
-      this.expireMemberships(real.now());
-      return session.generation === generation;
-    };
-    return { type: 'pass', seal, identities: allowed.map(({ master }) => master!.identity).join(' '), valid };
+    if (!redirected) return (session.pass ??= this.passFor(session, [session]));
+    return this.passFor(
+      session,
+      this.sessions.filter((other) => other.stage >= needed),
+    );
   }
 
   onOtherMaster(slot: number, through: Connection): void {
@@ -162,6 +160,15 @@ export class SafeFailover implements Guard, Membership {
     // In a microtask, as this may be called in the midst of a lapse, or while a batch is being sent.
     if (summary !== this.summary) void Promise.resolve().then(() => this.announce());
     this.summary = summary;
+  }
+
+  private passFor(session: MasterSession, allowed: MasterSession[]): Pass {
+    const { generation } = session;
+    const valid = (): boolean => {
+      this.expireMemberships(real.now());
+      return session.generation === generation;
+    };
+    return { type: 'pass', seal, identities: allowed.map(({ master }) => master!.identity).join(' '), valid };
   }
 
   private announce(): void {

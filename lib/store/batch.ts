@@ -43,7 +43,6 @@ const LONGEST_RESEND_DELAY = 400;
 
 /** One script call for many operations. It is sent again after passing faults, until its time is up. */
 export class Batch implements Timed {
-  entries: Entry[] = [];
   /** How full it is, in plain operations. */
   size = 0;
   settled = false;
@@ -69,6 +68,7 @@ export class Batch implements Timed {
     private readonly endpoint: Endpoint,
     readonly slot: number,
     private readonly stage: Stage,
+    readonly entries: Entry[],
   ) {}
 
   /** False once the connection for which it was made has ended. */
@@ -85,7 +85,7 @@ export class Batch implements Timed {
     this.sentAt = undefined;
     if (!batcher.connection.readyFor(this.slot)) return batcher.park(this);
     if (batcher.connection.endpoint !== this.endpoint) return this.regroup();
-    if (this.stage && !this.getPass(batcher.guard!)) return;
+    if (this.stage && !this.getPass(batcher.guard!, time)) return;
     if (batcher.eviction.holdsBack(batcher.connection)) return batcher.park(this);
     this.sentAt = time;
     batcher.transmit(this);
@@ -109,7 +109,7 @@ export class Batch implements Timed {
     return [withSource ? 'eval' : 'evalsha', args];
   }
 
-  onReply(scriptReply: unknown, acknowledged: boolean): void {
+  onReply(scriptReply: unknown, acknowledged = true): void {
     // First, as it can lose holds, whose listeners may close the store.
     const counts = this.pass?.valid() !== false;
     if (this.settled) return;
@@ -223,8 +223,8 @@ export class Batch implements Timed {
     return reply || EVICTED;
   }
 
-  private getPass(guard: Guard): boolean {
-    const admission = guard.admit(this.slot, this.stage, this.fault !== undefined);
+  private getPass(guard: Guard, time: number): boolean {
+    const admission = guard.admit(this.slot, this.stage, this.fault !== undefined, time);
     // A lapse that the guard has found runs listeners, which may close the store.
     if (this.settled) return false;
     if (admission.type === 'pass' || admission.type === 'unguarded') {
@@ -275,8 +275,7 @@ export class Batch implements Timed {
   private successor(entries: Entry[], endpoint: Endpoint): Batch {
     const { batcher, fault, hindrance, deadline, repeated, caughtUp } = this;
     const slot = batcher.connection.slotOf(entries[0]!.operation.keys[0]!);
-    return Object.assign(batcher.track(new Batch(batcher, endpoint, slot, this.stage)), {
-      entries,
+    return Object.assign(batcher.track(new Batch(batcher, endpoint, slot, this.stage, entries)), {
       fault,
       hindrance,
       deadline,

@@ -6,6 +6,7 @@ import type { Reply } from './lock-store.js';
 import { StoreError } from './store-error.js';
 import { Batch, Entry } from './batch.js';
 import type { Connection } from './connection/connection.js';
+import { Outbox } from './connection/outbox.js';
 import type { EvictionWatch } from './eviction-watch.js';
 import { ANY, type Guard, type Stage } from './guard.js';
 import type { Layout, Layouts, Operation } from './modes.js';
@@ -26,6 +27,7 @@ export class Batcher {
   /** Batches that may not be sent yet. In ioredis's own queue, one could go out after its callers were told that it failed. */
   private readonly parked = new Set<Batch>();
   private readonly replication: Replication | undefined;
+  private readonly outbox: Outbox;
   private flushing = false;
   private closed: StoreError | undefined;
 
@@ -38,6 +40,7 @@ export class Batcher {
     readonly eviction: EvictionWatch,
     replicas?: Replicas,
   ) {
+    this.outbox = new Outbox(connection);
     this.replication = replicas && new Replication(connection, replicas);
     connection.listen({
       onReady: () => {
@@ -73,12 +76,16 @@ export class Batcher {
     const operation = build(this.layout, false);
     const slot = this.connection.slotOf(operation.keys[0]!);
     const group = this.groupOf(operation, slot, stage);
+    const entry = new Entry(operation, build, read, reply) as unknown as Entry;
     let batch = this.filling.get(group);
-    if (!batch) {
+    if (batch) {
+      batch.entries.push(entry);
+    } else {
       if (!this.flushing) this.flushSoon();
-      this.filling.set(group, (batch = this.track(new Batch(this, this.connection.endpoint, slot, stage))));
+      // Not a literal, for the same reason as `Entry`.
+      batch = this.track(new Batch(this, this.connection.endpoint, slot, stage, Array.of(entry)));
+      this.filling.set(group, batch);
     }
-    batch.entries.push(new Entry(operation, build, read, reply) as unknown as Entry);
     // A full batch goes at once, so that Redis works on it while the next one fills.
     if ((batch.size += size) >= MOST_PER_BATCH) {
       this.filling.delete(group);
@@ -103,7 +110,7 @@ export class Batcher {
     const batches = [...this.parked];
     this.parked.clear();
     if (batches.length > 0)
-      this.connection.corked(() => batches.forEach((batch) => batch.settled || batch.send()));
+      this.outbox.gather(() => batches.forEach((batch) => batch.settled || batch.send()));
   }
 
   close(): void {
@@ -116,10 +123,8 @@ export class Batcher {
   transmit(batch: Batch): void {
     this.parked.delete(batch);
     if (this.replication) return this.replication.send(batch);
-    this.connection.send(...batch.toCall(), batch.slot).then(
-      (reply) => batch.onReply(reply, true),
-      (error) => batch.onError(error),
-    );
+    const [name, args] = batch.toCall();
+    this.outbox.send(name, args, batch);
   }
 
   park(batch: Batch): void {
@@ -165,7 +170,7 @@ export class Batcher {
 
   private readonly flush = (): void => {
     this.flushing = false;
-    if (this.filling.size > 1) this.connection.corked(this.sendFilling);
+    if (this.filling.size > 1) this.outbox.gather(this.sendFilling);
     else this.sendFilling();
   };
 

@@ -36,7 +36,7 @@ export interface Guard {
   /** How often to look for a new master, whether or not locks are held. */
   readonly lookInterval: number | undefined;
   /** `redirected`: it may end up on any master of a Cluster. */
-  admit(slot: number, stage: Stage, redirected: boolean): Admission;
+  admit(slot: number, stage: Stage, redirected: boolean, time?: number): Admission;
   /** A script has met another master than its pass named. */
   onOtherMaster(slot: number, through: Connection): void;
 }

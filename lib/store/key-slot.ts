@@ -1,11 +1,24 @@
 import librarySlotOf from 'cluster-key-slot';
 
 const SLOTS = 16_384;
+const OPENING_BRACE = 0x7b;
+const LAST_ASCII = 0x7f;
 
 let tags: Int32Array | undefined;
 
 /** The Cluster slot of a key. */
 export function slotOf(key: string): number {
+  let crc = 0;
+  // The library makes an array of each key's bytes, which most keys do not need.
+  for (let at = 0; at < key.length; at++) {
+    const code = key.charCodeAt(at);
+    if (code === OPENING_BRACE || code > LAST_ASCII) return slotOfAny(key);
+    crc = crc16(crc, code);
+  }
+  return crc % SLOTS;
+}
+
+function slotOfAny(key: string): number {
   return isMisrouted(key) ? Buffer.from(key).reduce(crc16, 0) % SLOTS : librarySlotOf(key);
 }
 

@@ -13,6 +13,8 @@ it.each([
   ['connector', server, (client) => delete client.connector],
   ['connectToSentinel', sentinel, (client) => (client.connector = { connect() {}, connecting: false })],
   ['startupNodes', cluster, (client) => delete client.startupNodes],
+  ['commandQueue', server, (client) => delete client.commandQueue],
+  ['getInstanceByKey', cluster, (client) => (client.connectionPool = {})],
 ])('names a private member that ioredis has lost: %s', (member, make, damage) => {
   const client = make();
   checkInternals(client);

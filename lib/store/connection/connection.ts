@@ -194,15 +194,6 @@ export class Connection {
     return true;
   }
 
-  /** Writes all that `send` sends in one system call per node. */
-  corked(send: () => void): void {
-    const nodes = isCluster(this.client) ? this.client.nodes('master') : [this.client];
-    const streams = nodes.map((node): Redis['stream'] | undefined => node.stream);
-    for (const stream of streams) stream?.cork();
-    send();
-    for (const stream of streams) stream?.uncork();
-  }
-
   private disconnectAt(slot: number): StoreError | undefined {
     return this.health.anyDown ? this.health.disconnectOf(this.addressOf(slot)) : undefined;
   }

@@ -13,17 +13,28 @@ interface PrivateRedis {
     connectToSentinel?: ClientMaker;
   };
   /** Set anew by each connect. */
-  condition: { auth: unknown };
+  condition: { auth: unknown; select: number };
+  /** The commands that were written and have no reply yet. */
+  commandQueue: { push(item: Written): void };
+}
+
+interface PrivateCluster {
+  startupNodes: ClusterNode[];
+  connectionPool: { getInstanceByKey(address: string): Redis | undefined };
 }
 
 const privateOf = (client: Redis): PrivateRedis => client as unknown as PrivateRedis;
+const privateOfCluster = (cluster: Cluster): PrivateCluster => cluster as unknown as PrivateCluster;
 
 /** Throws at boot if this ioredis lacks a private member, so that no safeguard goes missing in silence. */
 export function checkInternals(client: Client): void {
   need(Redis, 'defaultOptions');
-  need(commandMaker(client).call('ping'), 'args', 'toWritable');
-  if (client.isCluster) return need(client, 'startupNodes', 'slots');
-  need(client, 'connector');
+  need(commandMaker(client).call('ping'), 'args');
+  if (client.isCluster) {
+    need(client, 'startupNodes', 'slots', 'connectionPool');
+    return need(privateOfCluster(client as Cluster).connectionPool, 'getInstanceByKey');
+  }
+  need(client, 'connector', 'commandQueue');
   const { options } = client as Redis;
   // A connector that the user supplies need not have the other members.
   const builtIn = options.Connector
@@ -42,7 +53,12 @@ function need(owner: object, ...members: string[]): void {
 /** The nodes that a Cluster was made with. */
 export function seedsOf(cluster: Cluster): ClusterNode[] {
   need(cluster, 'startupNodes');
-  return (cluster as unknown as { startupNodes: ClusterNode[] }).startupNodes;
+  return privateOfCluster(cluster).startupNodes;
+}
+
+/** A Cluster's connection to `host:port`. The public way to it goes through a list of all nodes. */
+export function pooledNode(cluster: Cluster, address: string): Redis | undefined {
+  return privateOfCluster(cluster).connectionPool.getInstanceByKey(address);
 }
 
 /** Whether the installed ioredis has a default for this option. */
@@ -92,33 +108,59 @@ function commandMaker(client: Client): Client {
   return Object.create(client, { sendCommand: { value: (command: Command) => command } }) as Client;
 }
 
+/** All that ioredis uses of a command once it has been written. */
+export interface RawCommand {
+  readonly name: string;
+  readonly args: string[];
+  /** The texts in the reply are Buffers. */
+  resolve(reply: unknown): void;
+  reject(error: unknown): void;
+}
+
+// Not a literal, for the same reason as a batch's `Entry`.
+class Written {
+  constructor(
+    readonly command: RawCommand,
+    readonly select: number,
+  ) {}
+}
+
+/** Writes the commands at once, past all that ioredis does for each. Says false if the connection cannot take them now. */
+export function writeRaw(node: Redis, commands: readonly RawCommand[]): boolean {
+  if (node.status !== 'ready' || !node.stream.writable) return false;
+  const { commandQueue, condition } = privateOf(node);
+  for (const command of commands) commandQueue.push(new Written(command, condition.select));
+  node.stream.write(encode(commands));
+  return true;
+}
+
 export type ScriptSender = (name: string, args: string[], slot: number) => Promise<unknown>;
 
-/**
- * Sends commands that are encoded in one pass, which ioredis would do argument by argument.
- * They name their own slot, as ioredis gets that wrong for some keys.
- */
+/** Sends commands through the client. They name their own slot, as ioredis gets that wrong for some keys. */
 export function scriptSender(client: Client): ScriptSender {
   const maker = commandMaker(client);
   return (name, args, slot) => {
     const command = maker.call(name) as unknown as Command;
-    return client.sendCommand(Object.assign(command, { args, slot, toWritable })) as Promise<unknown>;
+    return client.sendCommand(Object.assign(command, { args, slot })) as Promise<unknown>;
   };
 }
 
-function toWritable(this: Command): string {
-  const args = this.args as string[];
-  const ascii = encode(this.name, args, (arg) => arg.length);
-  return Buffer.byteLength(ascii) === ascii.length ? ascii : encode(this.name, args, Buffer.byteLength);
+function encode(commands: readonly RawCommand[]): string {
+  const ascii = encodeWith(commands, (arg) => arg.length);
+  return Buffer.byteLength(ascii) === ascii.length ? ascii : encodeWith(commands, Buffer.byteLength);
 }
 
 const HEADERS = Array.from({ length: 256 }, (_, length) => `\r\n$${length}\r\n`);
 
-function encode(name: string, args: string[], lengthOf: (arg: string) => number): string {
-  let text = `*${args.length + 1}${HEADERS[name.length]}${name}`;
-  for (const arg of args) {
-    const length = lengthOf(arg);
-    text += (HEADERS[length] ?? `\r\n$${length}\r\n`) + arg;
+function encodeWith(commands: readonly RawCommand[], lengthOf: (arg: string) => number): string {
+  let text = '';
+  for (const { name, args } of commands) {
+    text += `*${args.length + 1}${HEADERS[name.length]}${name}`;
+    for (const arg of args) {
+      const length = lengthOf(arg);
+      text += (HEADERS[length] ?? `\r\n$${length}\r\n`) + arg;
+    }
+    text += '\r\n';
   }
-  return `${text}\r\n`;
+  return text;
 }

@@ -3,6 +3,7 @@ import type { StoreError } from '../store-error.js';
 import { closedFault, connectionFault } from '../faults.js';
 import { pause, unlessWithin } from './delay.js';
 import type { Health } from './health.js';
+import { pooledNode } from './ioredis-internals.js';
 
 const RETRY_DELAY = 200;
 
@@ -44,7 +45,7 @@ export class Masters {
   }
 
   nodeAt(address: string | undefined): Redis | undefined {
-    return this.cluster.nodes().find((node) => addressOf(node) === address);
+    return address === undefined ? undefined : pooledNode(this.cluster, address);
   }
 
   close(): void {
