@@ -1,4 +1,4 @@
--- Checks a process in on a master, or takes it off the roster. docs/safe-failover.md has the rules and the fields.
+-- Checks a process in on a master, or takes it off the roster. docs/internals/failover.md has the rules.
 --
 -- Keys:   roster
 -- Args:   "check", "leave" or "try" (which writes nothing), process, its label, its lease, 1 if it is strict,

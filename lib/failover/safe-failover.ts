@@ -20,7 +20,7 @@ const LONGEST_LEAVE = 200;
 
 /**
  * Keeps one holder through a failover or restart. It has a session on each master, and lets the store send a script
- * only once that session is ready for it. docs/safe-failover.md has the rules.
+ * only once that session is ready for it. docs/internals/failover.md has the rules.
  */
 export class SafeFailover implements Guard, Membership {
   era = 0;

@@ -17,7 +17,7 @@ import { describeWithBinary, sharedServer, startConnected, stopAfterTest } from 
 import { addUser, command, examine, rowsOf, startCommand } from './support.js';
 
 const MODES = ['exclusive', 'fair', 'read', 'write', 'semaphore'];
-const page = readFileSync(new URL('../../docs/guarantees.md', import.meta.url), 'utf8');
+const page = readFileSync(new URL('../../docs/where-it-runs.md', import.meta.url), 'utf8');
 const DOCUMENTED = /## ACL[^]+?```text\n([^`]+)```/.exec(page)![1]!.trim().split(/\s+/);
 
 const server = sharedServer();

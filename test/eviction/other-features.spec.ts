@@ -51,7 +51,7 @@ it('lets readers join an evicted write that had become a read', async () => {
 });
 
 it('needs nothing beyond the documented ACL', async () => {
-  const page = readFileSync(new URL('../../docs/guarantees.md', import.meta.url), 'utf8');
+  const page = readFileSync(new URL('../../docs/where-it-runs.md', import.meta.url), 'utf8');
   const rules = /## ACL[^]+?```text\n([^`]+)```/.exec(page)![1]!.trim().split(/\s+/);
   const redis = `redis://${await addUser([server], rules)}${server.host}:${server.port}`;
   const { a, b, key, lose } = await start({ redis });

@@ -4,7 +4,7 @@ import type { Rule } from './rules.js';
 import { run } from './run.js';
 import type { Counts, Habits, Setup } from './world.js';
 
-/** No run has needed these while the others were on. docs/safe-failover.md says what they are for. */
+/** No run has needed these while the others were on. docs/internals/failover.md says what they are for. */
 const SPARE = [
   'a member that was added again waits again',
   'a release names its master',

@@ -3,7 +3,7 @@ import type { View } from './master.js';
 import { FORGET, type World } from './world.js';
 
 /**
- * Says which overlaps lie in the corners that docs/safe-failover.md names. It keeps its own record of who has read whose name,
+ * Says which overlaps lie in the corners that docs/internals/failover.md names. It keeps its own record of who has read whose name,
  * so a process that forgets a name, or fails to pass it on, is not excused.
  */
 export class Oracle {

@@ -1,4 +1,4 @@
-/** The rules of docs/safe-failover.md, in parts that a run can leave out one by one. */
+/** The rules of docs/internals/failover.md, in parts that a run can leave out one by one. */
 export type Rule =
   // 1. Join first
   | 'replicas acknowledge a join'
