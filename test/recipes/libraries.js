@@ -21,7 +21,7 @@ const LIBRARIES = [
   ['Mongoose', 'Mongoose, by a session'],
 ];
 
-function generatePrismaClient() {
+export function generatePrismaClient() {
   const cwd = fileURLToPath(new URL('.', import.meta.url));
   // With these, Prisma downloads no engine and asks for no update.
   const env = { ...process.env, PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: '1' };
@@ -37,7 +37,7 @@ export function describeLibraries(world) {
     const onBoth = (...command) => Promise.all(replicas.map((replica) => replica.ask(...command)));
 
     before(async () => {
-      [mongo] = await Promise.all([MONGOD_BIN && startMongo(MONGOD_BIN), generatePrismaClient()]);
+      if (MONGOD_BIN) mongo = await startMongo(MONGOD_BIN);
       replicas = [0, 1].map(() => startReplica({ ...world().env, MONGO_URL: mongo?.url }, 'libraries'));
       await Promise.all(replicas.map(({ ready }) => ready));
     });

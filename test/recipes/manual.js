@@ -3,16 +3,19 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import ts from 'typescript';
 
 const IMPLIED = `
-import { BadRequestException, Body, Controller, Headers, Injectable, Param, Patch, Post, Put } from '@nestjs/common';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { Transactional, TransactionHost } from '@nestjs-cls/transactional';
+import { BadRequestException, Body, Controller, Headers, Injectable, Param, Patch, Post } from '@nestjs/common';
 import { currentLock, currentScope, DistributedLock, DistributedLockModule, LockLostError, LockScope, LockService } from '../../../dist/esm/index.js';
 `;
+const DATA_SOURCE = `import { DataSource } from 'typeorm';\n`;
 const OUT = new URL('dist/', import.meta.url);
 
-/** The first example under a heading. */
+/** The first example under a heading of the second or third level. */
 function example(page, heading) {
   const text = readFileSync(new URL(`../../docs/${page}.md`, import.meta.url), 'utf8');
   const code = text
-    .split(`\n## ${heading}\n`)[1]
+    .split(`## ${heading}\n`)[1]
     ?.split('\n## ')[0]
     .match(/```ts\n(.*?)```/s)?.[1];
   if (!code) throw new Error(`docs/${page}.md has no example under "${heading}".`);
@@ -25,13 +28,17 @@ export function buildRecipes() {
     /createQueryRunner\(\);/,
     '$& runners.enterWith(runner);',
   );
-  const scoped = `import { runners } from './locking.js';\nimport { Wallets } from './wallets.js';\n${byHand}`;
+  const scoped = `${DATA_SOURCE}import { runners } from './locking.js';\nimport { Wallets } from './wallets.js';\n${byHand}`;
   const modules = {
-    wallets: example('recipes', 'A database transaction'),
-    transactional: example('recipes', 'Locks inside a transaction'),
+    wallets: example('guide', 'Transactions'),
+    transactional: example('api', 'Transactions'),
+    webhooks: `${DATA_SOURCE}import { syncAccount as fulfilOrder } from '../app/sync-account.js';\n${example('recipes', 'Duplicate webhooks')}`,
+    transfers: `import { PrismaService } from '../app/services.js';\n${example('recipes', 'A transfer on Prisma')}`,
+    prices: `import { fetchPrice, Redis } from '../app/services.js';\n${example('recipes', 'A cache fill')}`,
+    renderer: `import { renderPdf } from '../app/services.js';\n${example('recipes', 'A limit by tenant')}`,
     scoped,
     unscoped: scoped.replace(/^.*(@LockScope|currentScope).*$/gm, ''),
-    locking: example('recipes', 'Finding a missing scope'),
+    locking: example('api', 'Finding a missing scope'),
     worker: `import { syncAccount } from '../app/sync-account.js';\n${example('recipes', 'A BullMQ worker')}`,
     exports: `import { runExport } from '../app/records.js';\n${example('recipes', 'From a route to a job')}`,
     records: `import { save } from '../app/records.js';\n${example('recipes', 'One edit over several requests')}`,

@@ -4,7 +4,7 @@ import { after, before, describe, it } from 'node:test';
 import { Queue } from 'bullmq';
 import pg from 'pg';
 import { startRedis, until } from '../../tooling/redis/index.js';
-import { describeLibraries } from './libraries.js';
+import { describeLibraries, generatePrismaClient } from './libraries.js';
 import { buildRecipes } from './manual.js';
 import { startPostgres } from './postgres.js';
 import { startReplica } from './replica.js';
@@ -14,12 +14,15 @@ describe('the recipes', { timeout: 300_000 }, () => {
   let redis, db, env, replicas;
 
   const onBoth = (...command) => Promise.all(replicas.map((replica) => replica.ask(...command)));
-  const open = (id) => db.query('INSERT INTO wallet (id, cents) VALUES ($1, 0)', [id]);
+  const open = (id, cents = 0) => db.query('INSERT INTO wallet (id, cents) VALUES ($1, $2)', [id, cents]);
+  const startedWork = async () => (await onBoth('startedWork')).flat();
+  const countOf = (outcomes, wanted) => outcomes.flat().filter((outcome) => outcome === wanted).length;
   const centsIn = async (id) =>
     Number((await db.query('SELECT cents FROM wallet WHERE id = $1', [id])).rows[0].cents);
 
   before(async () => {
     buildRecipes();
+    await generatePrismaClient();
     redis = await startRedis();
     cleanUps.push(() => redis.stop());
     const postgres = await startPostgres();
@@ -30,6 +33,7 @@ describe('the recipes', { timeout: 300_000 }, () => {
     await db.query(
       'CREATE TABLE wallet (id text PRIMARY KEY, cents bigint NOT NULL, fence bigint NOT NULL DEFAULT 0)',
     );
+    await db.query('CREATE TABLE handled_event (id text PRIMARY KEY)');
     env = { REDIS_URL: redis.url, DATABASE_URL: postgres.url };
     replicas = [0, 1].map(() => startReplica(env));
     cleanUps.push(...replicas.map(({ stop }) => stop));
@@ -45,6 +49,70 @@ describe('the recipes', { timeout: 300_000 }, () => {
     await open('payee');
     await onBoth('transfer', 'payer', 'payee', 25);
     assert.deepEqual([await centsIn('payer'), await centsIn('payee')], [-50, 50]);
+  });
+
+  it('a webhook that comes four times at once, and once more later, is handled once', async () => {
+    await open('order');
+    const urls = await onBoth('url');
+    async function deliver(url) {
+      const response = await fetch(`${url}/webhooks/payments`, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify({ id: 'evt_1', orderId: 'order' }),
+      });
+      return response.status;
+    }
+    assert.deepEqual(await Promise.all([...urls, ...urls].map(deliver)), [201, 201, 201, 201]);
+    assert.equal(await deliver(urls[0]), 201);
+    assert.equal(await centsIn('order'), 1);
+  });
+
+  it('transfers on Prisma never overdraw, and do not deadlock in opposite directions', async () => {
+    await open('left', 15);
+    await open('right');
+    const outcomes = await onBoth('transferOnPrisma', 'left', 'right', 10);
+    assert.deepEqual([countOf(outcomes, 'done'), countOf(outcomes, 'BadRequestException')], [15, 5]);
+
+    await replicas[0].ask('transferOnPrisma', 'right', 'left', 7);
+    const opposite = await Promise.all([
+      replicas[0].ask('transferOnPrisma', 'left', 'right', 7),
+      replicas[1].ask('transferOnPrisma', 'right', 'left', 7),
+    ]);
+    assert.equal(countOf(opposite, 'done'), 14);
+    assert.deepEqual([await centsIn('left'), await centsIn('right')], [7, 8]);
+  });
+
+  it('a cache fill asks its source once for 100 callers', async () => {
+    await onBoth('holdWork');
+    const prices = onBoth('price', 'mug', 50);
+    await until(async () => (await startedWork()).length > 0);
+    await onBoth('finishWork');
+    assert.equal(countOf(await prices, '9.99'), 100);
+    assert.deepEqual(await startedWork(), ['mug']);
+  });
+
+  it('a source that fails is not tried once for each caller', async () => {
+    await onBoth('holdWork');
+    const prices = onBoth('price', 'broken', 50);
+    await until(async () => (await startedWork()).length > 0);
+    // The answer comes after those to the callers' own reads, so all of them are waiting by then.
+    await onBoth('price', 'mug', 1);
+    await onBoth('finishWork');
+    assert.equal(countOf(await prices, 'Error'), 100);
+    assert.ok((await startedWork()).length <= 4);
+  });
+
+  it('each tenant gets the permits of its plan, and a burst past maxWaiters is refused', async () => {
+    const [free, pro] = ['free', 'pro'].map((plan) => ({ id: plan, plan }));
+    await onBoth('holdWork');
+    const renders = Promise.all([onBoth('render', free, 3), onBoth('render', pro, 3)]);
+    await until(async () => (await startedWork()).length >= 4);
+    const burst = replicas[0].ask('render', free, 20);
+    assert.deepEqual((await startedWork()).sort(), ['free', 'pro', 'pro', 'pro']);
+    await onBoth('finishWork');
+    assert.equal(countOf((await renders).flat(), 'done'), 12);
+    // Two or three of the first calls were waiting in that process.
+    assert.ok([12, 13].includes(countOf(await burst, 'LockBusyError')));
   });
 
   it('1,000 increments under @Transactional() are exact', async () => {
@@ -128,11 +196,11 @@ describe('the recipes', { timeout: 300_000 }, () => {
       cleanUps.push(() => queue.close());
     });
 
-    async function request(replica, method, path, { ticket, cents } = {}) {
+    async function request(replica, method, path, { ticket, ...record } = {}) {
       const response = await fetch(`${await replicas[replica].ask('url')}/${path}`, {
         method,
         headers: { 'content-type': 'application/json', ...(ticket && { 'lock-ticket': ticket }) },
-        body: JSON.stringify({ cents }),
+        body: JSON.stringify(record),
       });
       return { status: response.status, ...JSON.parse((await response.text()) || '{}') };
     }
@@ -170,17 +238,21 @@ describe('the recipes', { timeout: 300_000 }, () => {
       await open('doc');
       const opened = await request(0, 'POST', 'records/doc/edit');
       assert.equal(await statusOf(1, 'POST', 'records/doc/edit'), 409);
-      const draft = await request(1, 'PATCH', 'records/doc', { ticket: opened.ticket, cents: 1 });
+      const draft = await request(1, 'PATCH', 'records/doc', {
+        ticket: opened.ticket,
+        cents: 1,
+        draft: true,
+      });
       assert.equal(await statusOf(0, 'POST', 'records/doc/edit'), 409);
 
       const other = await request(0, 'POST', 'records/other/edit');
       const refusals = [opened.ticket, other.ticket, 'no ticket', undefined].map((ticket) =>
-        statusOf(0, 'PUT', 'records/doc', { ticket, cents: 99 }),
+        statusOf(0, 'PATCH', 'records/doc', { ticket, cents: 99 }),
       );
       assert.deepEqual(await Promise.all(refusals), [409, 400, 400, 400]);
       assert.equal(await centsIn('doc'), 1);
 
-      assert.equal(await statusOf(0, 'PUT', 'records/doc', { ticket: draft.ticket, cents: 2 }), 200);
+      assert.equal(await statusOf(0, 'PATCH', 'records/doc', { ticket: draft.ticket, cents: 2 }), 200);
       assert.equal(await centsIn('doc'), 2);
       assert.equal(await statusOf(1, 'POST', 'records/doc/edit'), 201);
     });

@@ -13,7 +13,8 @@ const pagesIn = (folder) =>
     .filter((file) => file.endsWith('.md'))
     .map((file) => (folder === '.' ? file : `${folder}/${file}`));
 
-const paths = process.argv.length > 2 ? process.argv.slice(2) : ['.', 'docs', 'sample-app'].flatMap(pagesIn);
+const FOLDERS = ['.', 'docs', 'docs/internals', 'sample-app'];
+const paths = process.argv.length > 2 ? process.argv.slice(2) : FOLDERS.flatMap(pagesIn);
 const pages = paths.map((path) => ({ path, ...readPage(path) }));
 const examples = pages.flatMap((page) => page.examples);
 const results = [...checkExamples(examples), ...pages.map(({ path, links }) => checkLinks(path, links))];

@@ -13,14 +13,19 @@ import { LockService } from '../../../dist/esm/index.js';
 import { ExportsController, ExportWorker } from '../dist/exports.js';
 import * as fenced from '../dist/fenced.js';
 import { locking } from '../dist/locking.js';
+import { Prices } from '../dist/prices.js';
 import { RecordsController } from '../dist/records.js';
+import { Renderer } from '../dist/renderer.js';
 import * as scoped from '../dist/scoped.js';
 import * as transactional from '../dist/transactional.js';
+import { Transfers } from '../dist/transfers.js';
 import { Wallets } from '../dist/wallets.js';
 import * as unscoped from '../dist/unscoped.js';
+import { WebhooksController } from '../dist/webhooks.js';
 import { SyncWorker } from '../dist/worker.js';
 import { atOnce, serveCommands } from './commands.js';
 import { Billing, events } from './events.js';
+import { PrismaService, Redis, slowWork } from './services.js';
 
 const redis = new URL(process.env.REDIS_URL);
 const adapter = new TransactionalAdapterTypeOrm({ dataSourceToken: DataSource });
@@ -35,9 +40,14 @@ Module({
     locking,
     ...events.imports,
   ],
-  controllers: [ExportsController, RecordsController],
+  controllers: [ExportsController, RecordsController, WebhooksController],
   providers: [
     Wallets,
+    Transfers,
+    PrismaService,
+    Prices,
+    { provide: Redis, useFactory: () => new Redis(redis.href) },
+    Renderer,
     ExportWorker,
     SyncWorker,
     ...events.providers,
@@ -61,7 +71,24 @@ function stall(cents) {
   return cents + 1000;
 }
 
+/** Makes `length` calls at once, and gives each one's result, or the name of its error. */
+const outcomes = (length, call) =>
+  Promise.all(
+    Array.from({ length }, () =>
+      call().then(
+        (value) => value ?? 'done',
+        (error) => error.name,
+      ),
+    ),
+  );
+
 serveCommands({
+  transferOnPrisma: (from, to, count) => outcomes(count, () => app.get(Transfers).transfer(from, to, 1n)),
+  price: (sku, count) => outcomes(count, () => app.get(Prices).get(sku)),
+  render: (tenant, count) => outcomes(count, () => app.get(Renderer).render(tenant, 'invoice')),
+  holdWork: () => slowWork.hold(),
+  finishWork: () => slowWork.finish(),
+  startedWork: () => slowWork.started,
   transfer: (from, to, count) => atOnce(count, () => app.get(Wallets).transfer(from, to, 1)),
   deposit: (id, count) => atOnce(count, () => app.get(transactional.Deposits).deposit(id, 1)),
   refund: (id, count) => atOnce(count, () => app.get(scoped.Refunds).refund(id, 1)),
