@@ -39,7 +39,7 @@ export function buildRecipes() {
     scoped,
     unscoped: scoped.replace(/^.*(@LockScope|currentScope).*$/gm, ''),
     locking: example('api', 'Finding a missing scope'),
-    worker: `import { syncAccount } from '../app/sync-account.js';\n${example('recipes', 'A BullMQ worker')}`,
+    worker: `import { syncAccount } from '../app/sync-account.js';\n${example('recipes', 'A BullMQ job')}`,
     exports: `import { runExport } from '../app/records.js';\n${example('recipes', 'From a route to a job')}`,
     records: `import { save } from '../app/records.js';\n${example('recipes', 'One edit over several requests')}`,
     fenced: `export async function write({ db, locks, id, newBalance }) {\n${example('guarantees', 'Fencing tokens')}}`,
