@@ -107,7 +107,9 @@ describe('the recipes', { timeout: 300_000 }, () => {
     await onBoth('holdWork');
     const renders = Promise.all([onBoth('render', free, 3), onBoth('render', pro, 3)]);
     await until(async () => (await startedWork()).length >= 4);
+    const busyBefore = await replicas[0].ask('busy');
     const burst = replicas[0].ask('render', free, 20);
+    await until(async () => (await replicas[0].ask('busy')) >= busyBefore + 12);
     assert.deepEqual((await startedWork()).sort(), ['free', 'pro', 'pro', 'pro']);
     await onBoth('finishWork');
     assert.equal(countOf((await renders).flat(), 'done'), 12);
@@ -180,11 +182,12 @@ describe('the recipes', { timeout: 300_000 }, () => {
     const queue = new Queue('sync', { connection: { host: redis.host, port: redis.port } });
     cleanUps.push(() => queue.close());
     const jobs = accounts.flatMap((accountId) => Array(4).fill({ name: 'sync', data: { accountId } }));
+    const busyBefore = await onBoth('busy');
     await queue.addBulk(jobs);
     await until(async () => (await queue.getCompletedCount()) === jobs.length, { timeout: 60_000 });
     for (const account of accounts) assert.equal(await centsIn(account), 4);
     assert.ok(
-      (await onBoth('busy')).some((count) => count > 0),
+      (await onBoth('busy')).some((count, at) => count > busyBefore[at]),
       'no job met a busy lock',
     );
   });
