@@ -25,9 +25,10 @@ export async function runScenario({ topology, workers, history }, options) {
   for (const leftover of await findLeftovers(masters, workers)) history.violation('leftover', leftover);
   await stopLookout();
   if (options.safeFailover === 'off' || options.faults === 0) return;
-  const { kept, keptWork } = history.checker.figures;
+  const { kept, keptWork, passedOn } = history.checker.figures;
   if (kept + keptWork === 0)
     history.violation('no hold kept', 'no work outlived a failover, so the run shows nothing');
+  if (passedOn === 0) history.violation('no lock passed on', 'every hand-over went through Redis');
 }
 
 async function injectFaults(stage, options) {

@@ -25,6 +25,7 @@ export function summarize({ counts, timings, grants, checker }, options, seconds
           .map(([name, times]) => [name, spread(times)]),
       ),
       kept: `${number(figures.kept)} holds outlived a failover or restart, which had lost a write of ${number(figures.keptThoughLost)}; the work of ${number(figures.keptWork)} more was told and ran on`,
+      'passed on': `${number(figures.passedOn)} holds, of which ${number(figures.keptPassedOn)} outlived a failover or restart`,
     }),
     blocks: group('block:'),
     'told of loss': group('lost:'),
@@ -62,6 +63,7 @@ function describe(detail) {
       mode = 'wrote',
       turn,
       remainder,
+      passedOn,
       token,
       askedAt,
       from,
@@ -74,6 +76,7 @@ function describe(detail) {
       [
         `\n  ${source} ${owner} ${mode}${turn ? ` (nested in call ${turn})` : ''}`,
         `asked at ${time(askedAt)}`,
+        passedOn && 'passed on',
         to && `${remainder ? 'kept' : 'held'} from ${time(from)} to ${time(to)}`,
         leaseTime && `leaseTime ${leaseTime}`,
         watchdogTimeout && `watchdogTimeout ${watchdogTimeout}`,

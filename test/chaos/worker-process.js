@@ -82,7 +82,7 @@ export class WorkerProcess {
       if (question) return this.#answers.get(question)?.(answer);
       if (letter) return this.onTicket(letter);
       // Either this process, which runs the proxies, or the worker has stood still.
-      if (now() - heardAt > STALL) checker.corners.absences.begin(name, heardAt)(now());
+      if (now() - heardAt > STALL) checker.addStall(name, heardAt, now());
       heardAt = now();
       this.status = status;
       this.#suffering ??= suffering;

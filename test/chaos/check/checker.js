@@ -32,6 +32,8 @@ export class Checker {
     kept: 0,
     keptThoughLost: 0,
     keptWork: 0,
+    passedOn: 0,
+    keptPassedOn: 0,
   };
   /** For each excuse, the number of overlaps. */
   excused = {};
@@ -66,6 +68,11 @@ export class Checker {
     };
   }
 
+  /** The machine gave a process, or its proxies, no time. Its connections stay, so nothing is added for a reconnect. */
+  addStall(who, from, to) {
+    for (const list of [this.disturbances, this.corners.absences]) list.begin(who, from)(to);
+  }
+
   /** `holds` has "key owner" for each hold of which the failover that began at `time` lost a grant or a renewal. */
   addLostWrites(holds, time) {
     this.#evidence = this.#evidence.filter((evidence) => evidence.time > time - EVIDENCE_LIFETIME);
@@ -95,6 +102,7 @@ export class Checker {
     const time = span.from;
     const endOf = ({ to, endedAt = to }) => (this.#protection ? endedAt : to);
     this.figures.spans++;
+    if (span.passedOn) this.figures.passedOn++;
     state.open = [...state.open.filter((other) => endOf(other) > time), span];
     if (!inConflict(state.open)) return;
     const isHeld = (other) => other === span || other.to > time;
@@ -188,6 +196,7 @@ export class Checker {
     const changes = this.corners.changesOf(span.key).filter(({ from }) => span.from < from);
     if (changes.some(({ to }) => span.to > to)) {
       this.figures.kept++;
+      if (span.passedOn) this.figures.keptPassedOn++;
       if (this.#wasLost(span)) this.figures.keptThoughLost++;
     } else if (changes.some(({ to }) => span.endedAt > to && !this.corners.isLeaseOver(span, to))) {
       this.figures.keptWork++;

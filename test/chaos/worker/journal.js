@@ -18,6 +18,8 @@ const earliestEnd = (start, time) => start + time * CLOCK_MARGIN - EARLY_END;
 export class Journal {
   /** When the last `holdAtLeast` is over. */
   keptUntil = 0;
+  /** Owners that have begun under the hold of the caller before them, until their work starts. */
+  successors = new Set();
   #open = new Set();
   #report = emptyReport();
 
@@ -27,7 +29,8 @@ export class Journal {
     const entry = { lock, mode, permits, weight, strictPermits, askedAt, turn, from: now(), to: undefined };
     // The grant came after the asking, so these are the earliest ends.
     const [leasedUntil, limit] = [leaseTime, maxHoldTime].map((time) => earliestEnd(askedAt, time));
-    Object.assign(entry, { leaseTime, watchdogTimeout, leasedUntil, limit });
+    const passedOn = this.successors.delete(lock.owner) || undefined;
+    Object.assign(entry, { leaseTime, watchdogTimeout, leasedUntil, limit, passedOn });
     this.#open.add(entry);
     return entry;
   }

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { NestFactory } from '@nestjs/core';
 import { Cluster } from 'ioredis';
 import { DistributedLockModule, LockService, WatchdogService } from 'nestjs-distributed-lock';
+import { Hold } from '../../../dist/esm/watchdog/hold.js';
 import { now } from '../clock.js';
 import { PROTECTIONS } from '../protections.js';
 import { randomFor } from '../random.js';
@@ -43,6 +44,12 @@ const caller = new Caller(app.get(LockService), journal, PLANTS[plant]);
 const randomForResumes = randomFor(seed, name, 'resumes');
 const randomForBlocks = randomFor(seed, name, 'blocks');
 caller.onTicket = (letter) => process.send({ letter });
+// The public API does not show that a lock was passed on, and a run without any would prove nothing about it.
+const { takeOver } = Hold.prototype;
+Hold.prototype.takeOver = function (...args) {
+  journal.successors.add(this.claim.owner);
+  takeOver.apply(this, args);
+};
 let state = 'working';
 let closing;
 

@@ -85,6 +85,8 @@ export const WORKLOAD = {
   outlasting: { callers: 2, onlyInRounds: true, draw: drawOutlasting },
   // Their rivals, who soon find a key that a failover has freed.
   visiting: { callers: 3, draw: (random) => drawLasting(random, random.between(0, 100)) },
+  // Calls on one key with the same terms, which pass the lock on inside their process.
+  successive: { callers: 2, atOnce: 4, draw: drawSuccessive },
 };
 
 /** Draws the outermost calls that one caller of a kind begins together. */
@@ -200,6 +202,14 @@ function drawLasting(random, workTime) {
   }));
   const habits = { byHand: random.chance(0.2), ignoresSignal: random.chance(0.7) };
   return { key, options, workTime, extend, nested, lasting: true, writeDelay: 0, ...habits };
+}
+
+function drawSuccessive(random, group) {
+  const hold = group % 3 ? { mode: 'exclusive' } : { ...semaphore, permits: 2 };
+  const options = { ...hold, watchdogTimeout: group % 2 ? LONG_LEASE : LEASE, waitTime: 1000 };
+  const workTime = random.chance(0.3) ? random.between(0, LONG_LEASE / 2) : 0;
+  const habits = { ignoresSignal: random.chance(0.7), lasting: true };
+  return { key: `${LASTING}Successive${group}`, options, workTime, nested: [], ...habits };
 }
 
 function drawOutlasting(random) {
