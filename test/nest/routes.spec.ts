@@ -156,6 +156,20 @@ describe.each(PLATFORMS)('on %s', (platform) => {
     ]);
   });
 
+  test('a misspelt placeholder is logged once, as its 400 would blame the client', async () => {
+    @Controller()
+    class Misspelt {
+      @Get('orders/:id')
+      @DistributedLock('order:#{params.idd}')
+      async show() {}
+    }
+    const { get, logs } = await world.serve(platform, { controllers: [Misspelt] });
+    for (const id of [1, 2]) expect(await get(`/orders/${id}`)).toMatchObject({ status: 400 });
+    expect(logs.filter((line) => line.includes('#{params.idd}'))).toEqual([
+      expect.stringMatching(/^warn.*Misspelt\.show/),
+    ]);
+  });
+
   test('a skipped handler answers with an empty body', async () => {
     const { get } = await serve();
     expect(await get('/stacked/1')).toMatchObject({ status: 200, text: 'inner:1' });

@@ -1,6 +1,7 @@
 import { types } from 'node:util';
+import { Logger } from '@nestjs/common';
 import { describe, LockKeyError, LockUsageError, quote } from '../../common/errors.js';
-import type { WarnOnce } from '../../common/logger.js';
+import { LOG_CONTEXT, type WarnOnce } from '../../common/logger.js';
 import { usualSpelling } from '../../lock/spellings.js';
 
 const REQUEST_PARTS = ['params', 'query', 'body', 'headers', 'user'];
@@ -28,6 +29,7 @@ export class KeyTemplate {
   private readonly parts: readonly (string | Placeholder)[];
   /** About a value of the last key that was rendered. */
   private doubt: string | undefined;
+  private warnedOfMissing = false;
 
   constructor(
     private readonly text: string,
@@ -93,10 +95,21 @@ export class KeyTemplate {
     const value = valueAt(fromRequest ? request : args, path);
     const filled = textOf(value);
     if (filled) return typeof value === 'string' ? filled : this.checked(text, value, filled);
+    if (fromRequest && value === undefined) this.warnOfMissing(text);
     throw new LockKeyError(
       `${text} of ${this.method} is ${describe(value)}; it must be a non-empty string, a finite number, a bigint, ` +
         'a boolean, a valid Date, or an instance of a class with its own toString',
       { key: this.text, fromRequest },
+    );
+  }
+
+  /** Nest logs no 400, and a misspelt placeholder makes every request look like the client's mistake. */
+  private warnOfMissing(placeholder: string): void {
+    if (this.warnedOfMissing) return;
+    this.warnedOfMissing = true;
+    new Logger(LOG_CONTEXT).warn(
+      `A request to ${this.method} was refused, as it has no ${placeholder} for the lock's key. ` +
+        'If all are, check the spelling in the key. This is logged once.',
     );
   }
 
