@@ -106,6 +106,7 @@ describe('module options', () => {
   it('has the documented defaults', () => {
     expect(parseSettings({})).toEqual({
       instanceName: hostname(),
+      maxWaiters: 100_000,
       reports: true,
       transactions: true,
       safeFailover: expect.objectContaining({ lease: 30_000, strict: false }),
