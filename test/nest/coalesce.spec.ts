@@ -5,8 +5,10 @@ import { NEVER, Observable } from 'rxjs';
 import { currentLock, DistributedLock, LockScope, type LockService } from '../../lib/index.js';
 import { LockTestKit } from '../../lib/addons/testing/index.js';
 import { runTransaction } from '../../lib/lock/scopes/transaction.js';
+import { startProxy } from '../../tooling/redis/index.js';
 import { closeAfterTest } from '../support/apps.js';
 import { failure, gate, sleep, track, until } from '../support/async.js';
+import { stopAfterTest } from '../support/faults.js';
 import { useRedisApps } from '../support/nest.js';
 
 const world = useRedisApps();
@@ -186,6 +188,18 @@ test("an outage fails all, and with onUnavailable: 'run' they share one run", as
     Array(2).fill('LOCK_UNAVAILABLE'),
   );
   expect(await Promise.all([1, 2].map((at) => runs.cache.fill('a', at)))).toEqual([2, 2]);
+});
+
+test('a call waits out its own waitTime in an outage that has outlasted an older call', async () => {
+  const proxy = await stopAfterTest(startProxy(world.redis));
+  const { cache } = await onRedis({ waitTime: 1000 }, { redis: proxy.url, storeTimeout: 100 });
+  proxy.refuse();
+  const older = cache.fill('a', 1);
+  void failure(older);
+  await sleep(600);
+  const since = performance.now();
+  expect(await codesOf([older, cache.fill('a', 2)])).toEqual(Array(2).fill('LOCK_UNAVAILABLE'));
+  expect(performance.now() - since).toBeGreaterThanOrEqual(1000);
 });
 
 test('during the shutdown, a call from work that holds a lock still gets its run', async () => {

@@ -142,9 +142,12 @@ class SharedRun {
     const busy = error instanceof LockBusyError;
     // Work that holds a lock still gets others during a shutdown.
     const exempt = ({ holdsLock }: Caller): boolean => holdsLock && this.engine.calls.phase !== 'running';
+    const unavailable = error instanceof LockUnavailableError;
+    // An outage that has used up one call's `waitTime` may still end within that of a later call.
+    const timedOut = busy || (unavailable && this.isLate(oldest));
     this.giveUp(
       oldest,
-      (caller) => (busy ? this.isLate(caller) : error instanceof LockUnavailableError && !exempt(caller)),
+      (caller) => (timedOut ? this.isLate(caller) : unavailable && !exempt(caller)),
       (caller) => {
         // The error of a later wait counts only that wait's time.
         if (!busy || !retried || !this.isLate(caller)) return Promise.reject(error);
