@@ -8,6 +8,8 @@ export interface Sender {
   readonly slot: number;
   /** It needs no reply any more. */
   readonly settled: boolean;
+  /** The connection for which it was made is still the one in use, and ready. */
+  readonly sendable: boolean;
   onReply(reply: unknown): void;
   onError(error: unknown): void;
 }
@@ -66,9 +68,14 @@ class ScriptCall implements RawCommand {
   }
 
   reject(error: unknown): void {
-    const redirected = this.connection.clustered && FOR_CLUSTER_CLIENT.test(messageOf(error));
+    const { connection, sender } = this;
     // Not at once, as ioredis may be in the midst of closing the connection.
-    void Promise.resolve().then(() => (redirected ? this.sendThroughClient() : this.sender.onError(error)));
+    void Promise.resolve().then(() => {
+      const redirected = connection.clustered && FOR_CLUSTER_CLIENT.test(messageOf(error));
+      // A client that is not ready would queue the call, and might send it after its callers have given up.
+      if (redirected && sender.sendable) this.sendThroughClient();
+      else sender.onError(error);
+    });
   }
 
   sendThroughClient(): void {
