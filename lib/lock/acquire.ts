@@ -12,7 +12,6 @@ import {
   shuttingDown,
   START_OVER,
   type Steps,
-  TooManyWaiters,
   type Wait,
 } from './call.js';
 import { HeldLock, openStreams } from './held-lock.js';
@@ -71,13 +70,13 @@ function* takeAllKeys(
   reject: (error: unknown) => void,
 ): Steps<void> {
   const { context, entries, keys } = call;
-  const { calls, holds, observer, outages, settings } = context;
+  const { holds, observer, outages } = context;
   if (observer.watchesCalls) observer.on({ type: 'began', request: call.request });
 
   for (let round = 1; ; round++) {
     try {
       if (round === 1 && !call.cancelled) {
-        if (calls.size > settings.maxWaiters) throw new TooManyWaiters(keys[0], settings.maxWaiters);
+        call.throwIfTooMany();
         outages.admit(call);
       }
       if (entries.length > 0) yield* call.until<void>((done) => closeEntries(entries.splice(0), done));

@@ -91,6 +91,9 @@ export const RETRY_DELAY = 50;
 /** With less of its lease left, a grant may run out before the thread has renewed it. */
 const LEAST_LEASE_LEFT = 0.1;
 
+/** How far the calls of holders may exceed the module's `maxWaiters`. Otherwise a flood would fail all work that nests. */
+const ROOM_FOR_HOLDERS = 0.1;
+
 export function shuttingDown(key: string): LockUnavailableError {
   return new LockUnavailableError('the application is shutting down', { key });
 }
@@ -208,6 +211,14 @@ export class Call implements Linked<Call>, Timed {
 
   throwIfCancelled(): void {
     if (this.cancelled) throw reasonOf(this.options.signal!);
+  }
+
+  throwIfTooMany(): void {
+    const { calls, settings } = this.context;
+    const surplus = calls.size - settings.maxWaiters;
+    if (surplus <= 0) return;
+    if (surplus > Math.ceil(settings.maxWaiters * ROOM_FOR_HOLDERS) || !this.insideLiveHold)
+      throw new TooManyWaiters(this.keys[0], settings.maxWaiters);
   }
 
   throwIfShutOut(key: string): void {

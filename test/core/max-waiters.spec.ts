@@ -92,6 +92,18 @@ describe.each([
     await Promise.all(calls);
     expect(await a.withLock(key, () => 'ran')).toBe('ran');
   });
+
+  it('of the module leaves a tenth more to the calls of holders, which the waiters wait for', async () => {
+    const [a] = await start({ maxWaiters: 20 });
+    const key = uniqueKey();
+    const lock = await a.acquire(key);
+    const calls = times(20, () => a.withLock(key, () => {}));
+    expect(await lock.run(() => a.withLock(key, () => 'nested'))).toBe('nested');
+    const others = () => outcomesOf(times(3, () => a.withLock(uniqueKey(), () => {})));
+    expect(await lock.run(others)).toEqual(['ran', 'ran', 'LOCK_UNAVAILABLE']);
+    await lock.release();
+    await Promise.all(calls);
+  });
 });
 
 it.each([0, -1, 1.5, 'many', ''])('refuses maxWaiters: %j', async (maxWaiters) => {
@@ -110,6 +122,17 @@ it("never runs work without its lock for the module's limit, even in an outage",
   expect(await bypassing()).toBe('ran');
   track(locks.acquire(uniqueKey()));
   expect((await failure(bypassing())).message).toContain('maxWaiters');
+});
+
+it('refuses those past the limit of a key while its waiters wait for Redis', async () => {
+  const server = await stopAfterTest(startRedis());
+  const { locks, proxy } = await startBehindProxy(server, { storeTimeout: 500 });
+  proxy.refuse();
+  const calls = times(4, () => track(locks.withLock('key', () => {}, { maxWaiters: 2 })));
+  await until(() => calls.slice(2).every(({ settled }) => settled));
+  proxy.restore();
+  expect(await outcomesOf(calls)).toEqual(['ran', 'ran', 'LOCK_BUSY', 'LOCK_BUSY']);
+  expect(locks.engine.context.queues.waitersFor('key')).toBe(0);
 });
 
 async function flood(heap: number, callers: number) {

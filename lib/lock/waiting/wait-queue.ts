@@ -42,7 +42,7 @@ export class WaitQueue implements Timed, WatchListener {
   private searchAt: number | undefined = undefined;
   /** Something happened while the first was asking, so a "busy" may be out of date. */
   private stale = false;
-  /** The key has been found taken. Until then, all in the queue may be about to get it, and none counts as waiting. */
+  /** The key has been found taken, or out of reach. Until then, all in the queue may be about to get it, and none counts as waiting. */
   private blocked = false;
   /** This process may be in the queue of processes that Redis keeps for the key. */
   private inProcessQueue = false;
@@ -147,7 +147,9 @@ export class WaitQueue implements Timed, WatchListener {
 
   onFailure(waiter: KeyAttempt): void {
     const cause = this.failure?.cause;
-    if (waiter === this.queue.first) this.sleep(cause instanceof Pause ? cause.retryIn : RETRY_DELAY);
+    if (waiter !== this.queue.first) return;
+    this.sleep(cause instanceof Pause ? cause.retryIn : RETRY_DELAY);
+    this.onBlocked();
   }
 
   startPolling(): void {
