@@ -31,6 +31,13 @@ export interface Streak {
   readonly holds: number;
 }
 
+/** What `detach` does in place of a release. */
+export interface Exit {
+  send(done: () => void): void;
+  /** The hold has ended in a state in which nothing can be sent for it. */
+  cancel(why: string): void;
+}
+
 /** One owner's hold on one key, from the grant until its last entry closes. */
 export class Hold extends Lease {
   claim: Claim;
@@ -39,8 +46,8 @@ export class Hold extends Lease {
   keepUntil: number | undefined = undefined;
   /** The holds before this one, if it was handed over. */
   streak: Streak | undefined = undefined;
-  /** Set only by `detach`: what to send in place of the release. */
-  declare exit?: (done: () => void) => void;
+  /** Set only by `detach`. */
+  declare exit?: Exit;
   /** Set only by `resume`: the ticket's owner, from which it took the key. */
   declare ticket?: string;
   /** Set only if an operator is known to have freed it. */
@@ -204,8 +211,8 @@ export class Hold extends Lease {
       reply(answer);
     };
     this.updatesUnderWay++;
-    const onAnswer = claim.passedFrom
-      ? (answer: UpdateAnswer) => this.onChecked(answer, lease, finish)
+    const onAnswer: typeof finish = claim.passedFrom
+      ? (answer) => this.onChecked(answer, lease, finish)
       : finish;
     this.holds.store.update(claim, this.storedDepth, lease, purpose, onAnswer);
   }
@@ -219,24 +226,26 @@ export class Hold extends Lease {
     if (isNews) for (const listener of [...(this.listeners ?? [])]) listener();
   }
 
-  /** The answer to an update of a hold that was passed on. */
+  /** The answer to an update of a hold that was passed on. The first to find the lock missing decides what follows. */
   private onChecked(answer: UpdateAnswer, lease: number, reply: Reply<UpdateAnswer>): void {
     if (answer.type === 'failed' && answer.error.fault !== 'misuse') return reply(answer);
-    const { holds } = this;
+    // `passedFrom` has to stay while the key is being taken again, or the release could overtake that.
+    if (this.wasMissing) return reply(EVICTED);
+    const { store, wheel } = this.holds;
     const claim = { ...this.claim, passedFrom: undefined };
     const finish = (outcome: UpdateAnswer): void => {
       this.claim = claim;
       reply(outcome);
     };
     if (answer.type === 'held') return finish(answer);
-    const isNews = !this.wasMissing;
     this.wasMissing = true;
     // Also after its work has ended, unless expiry explains it.
-    if (this.leased || holds.wheel.now() < this.expiresAt) this.interrupt('removed');
-    if (answer.type !== 'not-held' || !isNews || !this.leased) return finish(answer);
+    if (this.leased || wheel.now() < this.expiresAt) this.interrupt('removed');
+    if (answer.type !== 'not-held' || !this.leased) return finish(answer);
     // Its work has begun, and may ignore the signal. So it takes the key if that is still free.
-    const left = Math.max(Math.ceil(this.expiresAt - holds.wheel.now()), lease, 1);
-    holds.store.acquire({ claim, lease: left, fencing: false, waits: false, follows: false }, ({ type }) =>
+    // That is then like an evicted lock: lost to its holder, but renewed until the work ends.
+    const left = Math.max(Math.ceil(this.expiresAt - wheel.now()), lease, 1);
+    store.acquire({ claim, lease: left, fencing: false, waits: false, follows: false }, ({ type }) =>
       finish(type === 'granted' ? EVICTED : NOT_HELD),
     );
   }
@@ -255,12 +264,12 @@ export class Hold extends Lease {
   }
 
   private release(done: () => void): void {
+    if (this.holds.leavesBehind(this)) return done();
     if (this.threadLease && this.keepUntil !== undefined) {
       this.updatesUnderWay++;
       this.threadLease.afterRenewal(() => this.onUpdateOver());
     }
-    // Not at a shutdown, which has to see whether the hold ends within its abort.
-    const unchecked = this.claim.passedFrom !== undefined && this.loss !== 'shutdown';
+    const unchecked = this.claim.passedFrom !== undefined;
     if (unchecked && this.updatesUnderWay === 0) this.prolong(0, 'call', () => {});
     if (this.updatesUnderWay === 0) return this.holds.release(this, done);
     const send = (): void =>

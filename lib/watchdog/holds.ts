@@ -134,17 +134,22 @@ export class Holds implements Holder {
     this.aborting = false;
   }
 
-  /** The hold's last entry has closed. `done` is called once the store has answered, or failed to. */
-  release(hold: Hold, done: () => void): void {
+  /** The hold's last entry has just closed. One that has outlasted the shutdown is not released, but left to expire. */
+  leavesBehind(hold: Hold): boolean {
     // A lock that closes within the abort, as an Observable's does, may still have work running behind it.
     if (this.aborting) hold.lose('shutdown');
-    // A hold that outlasted the shutdown is left to expire.
-    if (hold.lost && hold.loss === 'shutdown') return done();
+    if (!hold.lost || hold.loss !== 'shutdown') return false;
+    hold.exit?.cancel('the application is shutting down');
+    return true;
+  }
+
+  /** For a hold that has ended. `done` is called once the store has answered, or failed to. */
+  release(hold: Hold, done: () => void): void {
     const { claim, keepUntil } = hold;
     // A stale replica may still have the ticket. Releases are sent again after a failover, so this one removes it.
     if (hold.ticket) this.releaser.release({ ...claim, owner: hold.ticket }, keepUntil, hold.surelyGoneAt);
     if (claim.passedFrom) return this.releaseUnchecked(hold, claim.passedFrom, done);
-    if (hold.exit) return hold.exit(() => this.afterExit(hold, done));
+    if (hold.exit) return hold.exit.send(() => this.afterExit(hold, done));
     if (keepUntil !== undefined) this.knownBusyKeys.add(claim.key, keepUntil);
     this.listener.release(hold, timeUntil(keepUntil, this.wheel), (answer) => {
       this.remove(hold);
@@ -175,10 +180,10 @@ export class Holds implements Holder {
 
   /** The store has answered no check of a hold that was passed on, so it may have either owner. */
   private releaseUnchecked(hold: Hold, passedFrom: string, done: () => void): void {
-    const { claim, keepUntil } = hold;
-    if (hold.exit) hold.lose('not-renewed');
-    this.releaser.releaseEither({ ...claim, owner: passedFrom }, claim.owner, keepUntil, hold.surelyGoneAt);
-    if (keepUntil !== undefined) this.remainders.add(hold);
+    const { claim } = hold;
+    hold.exit?.cancel('Redis has not confirmed it since it was passed on');
+    // There is no `keepUntil`: only a nested call could set one, and that needs an answer first.
+    this.releaser.releaseEither({ ...claim, owner: passedFrom }, claim.owner, undefined, hold.surelyGoneAt);
     this.afterExit(hold, done);
   }
 

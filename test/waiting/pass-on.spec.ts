@@ -5,7 +5,7 @@ import type { Lock, LockOptions, LockService } from '../../lib/index.js';
 import { startCluster, startRedis, startReplica } from '../../tooling/redis/index.js';
 import { untilInSync } from '../../tooling/redis/replica.js';
 import { entriesOf, evict, startEvicting } from '../eviction/support.js';
-import { aborted, failure, track, uniqueKey, until } from '../support/async.js';
+import { aborted, failure, gate, track, uniqueKey, until } from '../support/async.js';
 import { swappedServer } from '../support/failovers.js';
 import {
   describeWithBinary,
@@ -99,6 +99,30 @@ describe.each(MODES)('in mode $mode', ({ options }) => {
     expect(await rival.inspect(key)).toBeNull();
   });
 
+  it('a missing lock is released only after it was taken again, also if two answers have told of it', async () => {
+    const { locks, proxy, rival } = await startBehindProxy(server);
+    const { key, next, release } = await lineUp(locks, options);
+    await server.admin.del(`lock:${key}`);
+    // As if the attempt to take it again had to be sent twice.
+    const [{ store }, resend] = [locks.engine, gate()];
+    const acquire = store.acquire.bind(store);
+    jest
+      .spyOn(store, 'acquire')
+      .mockImplementation((...args) => void resend.opened.then(() => acquire(...args)));
+    proxy.silence();
+    const { released } = await release();
+    const lock = await next;
+    const extended = failure(lock.extend('1m'));
+    proxy.restore();
+    expect(await extended).toMatchObject(lost);
+
+    const ended = failure(lock.release());
+    await locks.inspect(key);
+    resend.open();
+    expect([await failure(released), await ended]).toMatchObject([lost, lost]);
+    expect(await rival.inspect(key)).toBeNull();
+  });
+
   it('a lock that a rival has got tells both, also a successor that has ended, and stays with the rival', async () => {
     const { locks, proxy, rival } = await startBehindProxy(server);
     const { key, next, release } = await lineUp(locks, options);
@@ -159,6 +183,31 @@ describe.each(MODES)('in mode $mode', ({ options }) => {
     expect(await ownersOf(rival, again.key)).toEqual([resumed.owner]);
   });
 
+  it('a successor that detaches while no check is answered gets an error, and leaves nothing', async () => {
+    const { locks, proxy, rival } = await startBehindProxy(server, { storeTimeout: 1000 });
+    const { key, next, release } = await lineUp(locks, options);
+    proxy.refuse();
+    expect((await release()).passedOn).toBe(true);
+    const detached = track((await next).detach('1m'));
+    await until(() => detached.settled);
+    expect(await failure(detached)).toMatchObject({ code: 'LOCK_UNAVAILABLE' });
+    proxy.restore();
+    await until(async () => (await rival.inspect(key)) === null, { timeout: 15_000 });
+  });
+
+  it('a successor that stops for a shutdown before the check is answered frees the key', async () => {
+    const { app, locks, proxy, rival } = await startBehindProxy(server, { shutdownTimeout: 1000 });
+    const { key, next, release } = await lineUp(locks, options);
+    proxy.silence();
+    expect((await release()).passedOn).toBe(true);
+    const [lock, closed] = [await next, app.close()];
+    await aborted(lock.signal);
+    const ended = failure(lock.release());
+    proxy.restore();
+    await Promise.all([ended, closed]);
+    expect(await rival.inspect(key)).toBeNull();
+  });
+
   it('an evicted lock tells both, and admits no rival until the successor has ended', async () => {
     const evicting = await stopAfterTest(startEvicting());
     const { locks, proxy, rival } = await startBehindProxy(evicting);
@@ -217,6 +266,17 @@ describe.each(MODES)('in mode $mode', ({ options }) => {
       expect(await rival.inspect(key)).toBeNull();
     });
   });
+});
+
+it('a lock that is detached within the abort of a shutdown gets an error', async () => {
+  const { url } = await stopAfterTest(startRedis());
+  const { app, locks } = await startConnected({ redis: url, shutdownTimeout: 50 });
+  const [first, second] = [await locks.acquire('first'), await locks.acquire('second')];
+  let detached: ReturnType<typeof track> | undefined;
+  first.signal.addEventListener('abort', () => (detached = track(second.detach('1m'))));
+  await app.close();
+  expect(detached!.settled).toBe(true);
+  expect(await failure(detached!)).toMatchObject({ code: 'LOCK_UNAVAILABLE' });
 });
 
 describe('the hand-over goes through Redis', () => {

@@ -7,6 +7,7 @@ import type { KeptHolds } from '../scopes/kept-holds.js';
 import { ScopeRun } from '../scopes/scope.js';
 import type { OpenScope } from '../scopes/open-scope.js';
 import type { ParkAnswer } from '../../store/answers.js';
+import { StoreError } from '../../store/store-error.js';
 import type { LockContext } from '../call.js';
 import { ownerOf, writeTicket } from './ticket.js';
 
@@ -87,7 +88,7 @@ function obstacleTo(
 function parkAtEnd(context: LockContext, hold: Hold, owner: string, until: number): Promise<ParkAnswer> {
   const { store, wheel, holds, settings } = context;
   return new Promise((resolve) => {
-    hold.exit = (done) =>
+    const send = (done: () => void): void =>
       store.park(hold.claim, owner, Math.max(Math.ceil(until - wheel.now()), 1), (answer) => {
         if (wasRemoved(answer, hold, until, wheel.now())) hold.lose('removed');
         done();
@@ -95,6 +96,10 @@ function parkAtEnd(context: LockContext, hold: Hold, owner: string, until: numbe
           holds.onSeenBusy(hold.claim.key, Math.min(answer.left, settings.watchdogTimeout));
         resolve(answer);
       });
+    hold.exit = {
+      send,
+      cancel: (why) => resolve({ type: 'failed', error: new StoreError(why, 'transient', false) }),
+    };
   });
 }
 
