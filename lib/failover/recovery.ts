@@ -155,8 +155,9 @@ export class Recovery {
   private async check(retake: Retake, master: Master): Promise<boolean> {
     const { hold } = retake;
     const { claim, keepUntil = 0 } = hold;
-    // The hold has ended, and the answer to its release tells whether the lock was there.
-    if (!hold.leased && keepUntil <= real.now()) return false;
+    // The answer to the release of a hold that has ended tells whether the lock was there, so it must not be written.
+    const isOver = (): boolean => !hold.leased && keepUntil <= real.now();
+    if (isOver()) return false;
     const lease = this.leaseOf(retake, master);
     if (lease <= 0) return false;
     const build = ({ names, modes }: Layout): Operation =>
@@ -165,8 +166,9 @@ export class Recovery {
       this.batcher.add(build, readUpdate, resolve, sizeOf(claim), KNOWN),
     );
     if (answer.type === 'failed' && answer.error.fault === 'transient') throw answer.error;
-    // A rest of `holdAtLeast` that has run out meanwhile is no loss.
-    if (answer.type !== 'held' && (hold.leased || keepUntil > real.now())) hold.interrupt('removed');
+    if (answer.type === 'held') return true;
+    if (isOver()) return false;
+    hold.interrupt('removed');
     return true;
   }
 

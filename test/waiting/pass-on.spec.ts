@@ -1,6 +1,7 @@
 // The next caller of a process starts under a fresh grant, while Redis checks that beside its work.
 import { jest } from '@jest/globals';
 import { real } from '../../lib/common/clock.js';
+import { Recovery } from '../../lib/failover/recovery.js';
 import type { Lock, LockOptions, LockService } from '../../lib/index.js';
 import { startCluster, startRedis, startReplica } from '../../tooling/redis/index.js';
 import { untilInSync } from '../../tooling/redis/replica.js';
@@ -264,6 +265,27 @@ describe.each(MODES)('in mode $mode', ({ options }) => {
       expect(lock.held).toBe(replicated);
       await lock.release().catch(() => {});
       expect(await rival.inspect(key)).toBeNull();
+    });
+
+    it('if a new master lacks the lock, both are told even if the successor ends while the recovery asks', async () => {
+      const failover = await stopAfterTest(swappedServer());
+      const { locks, proxy } = await startBehindProxy(failover.address, { storeTimeout: '20s' });
+      await failover.cut();
+      const { next, release } = await lineUp(locks, options);
+      proxy.silence();
+      const { released } = await release();
+      const [lock, ended] = [await next, gate<Promise<void>>()];
+      const recovery = Recovery.prototype as any;
+      const { check } = recovery;
+      jest.spyOn(recovery, 'check').mockImplementation(function (this: Recovery, retake: any, master) {
+        const asked = check.call(this, retake, master);
+        if (retake.hold.claim.owner === lock.owner) ended.open(lock.release());
+        return asked;
+      });
+      await failover.promote();
+      proxy.reset();
+      proxy.restore();
+      expect(await Promise.all([failure(released), failure(ended.opened)])).toMatchObject([lost, lost]);
     });
   });
 });
