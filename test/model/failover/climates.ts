@@ -42,6 +42,43 @@ const busy: Partial<Habits> = {
   lost: 0.03,
 };
 
+const passing: Partial<Habits> = { passesOn: 0.85, longestWork: 4, handsOver: 0.5 };
+const hot: Partial<Habits> = {
+  ...calm,
+  ...passing,
+  processes: 2,
+  leases: [LEASE],
+  lost: 0.1,
+  late: 0.1,
+  longestDelay: 8,
+};
+
+/** Short work, with locks that are passed on inside the process. */
+export const PASSING_CLIMATES = {
+  'passing on': { ...passing, modes: ['write'], leases: [6, 15, LEASE] },
+  'passing permits on': { ...passing, modes: ['permit'], leases: [6, 15, LEASE] },
+  'passing on, hot keys': { ...hot, keys: 2, lag: 6 },
+  'passing on, short leases': {
+    ...hot,
+    leases: [12],
+    longestWork: 8,
+    lag: 6,
+    leavesDeposed: 0.3,
+    block: 0.03,
+  },
+  'passing on, quick recoveries': {
+    ...hot,
+    passesOn: 0.95,
+    leases: [9],
+    longestWork: 3,
+    failover: 0.06,
+    lag: 4,
+    lost: 0.03,
+    late: 0,
+  },
+  'passing on, churn': { ...busy, ...passing, lost: 0.1, memberLeases: [LEASE], leases: [LEASE, 2 * LEASE] },
+} satisfies Record<string, Partial<Habits>>;
+
 /** Mixes of work and faults that reach the corners which a drawn one seldom does. */
 export const CLIMATES = {
   any: {},

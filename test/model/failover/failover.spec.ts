@@ -1,5 +1,5 @@
 import { runs, TIMEOUT } from '../program.js';
-import { type Climate, CLIMATES } from './climates.js';
+import { type Climate, CLIMATES, PASSING_CLIMATES } from './climates.js';
 import type { Rule } from './rules.js';
 import { run } from './run.js';
 import type { Counts, Habits, Setup } from './world.js';
@@ -25,9 +25,27 @@ const DEFAULT_WITNESSES = {
   'only an open roster is vouched for': ['restarts, holders away', 35, { evicts: 0.01 }],
 } satisfies Partial<Record<Rule, [Climate, seed: number, Partial<Habits>?]>>;
 
+/** A run of the default, with locks that are passed on, that needs the rule. */
+const PASSING_WITNESSES = {
+  'a lock that is passed on keeps its deadline': ['passing on', 1],
+  'passing on waits like a grant': ['passing on, hot keys', 31],
+  'a hold in doubt is not passed on': ['passing on, quick recoveries', 4],
+  'a hold that the thread has renewed is not passed on': ['passing on, short leases', 1440],
+} satisfies Partial<Record<Rule, [keyof typeof PASSING_CLIMATES, seed: number]>>;
+
+/** Without these no holders overlap, but the wrong ones are told. Each has a test of its own. */
+type AboutTelling =
+  | 'a check comes before the retake'
+  | 'a release waits for the check'
+  | 'the previous holder hears what the recovery found';
+
 type StrictRule = Exclude<
   Rule,
-  (typeof SPARE)[number] | Unshown | keyof typeof DEFAULT_WITNESSES | 'a check comes before the retake'
+  | (typeof SPARE)[number]
+  | Unshown
+  | keyof typeof DEFAULT_WITNESSES
+  | keyof typeof PASSING_WITNESSES
+  | AboutTelling
 >;
 
 /** A strict run that needs the rule. After a change to the model the search goes on from there, and is slow until this is updated. */
@@ -79,6 +97,12 @@ function expectNeeded(without: Rule[], seed: number, setup: Setup) {
   expect(run(overlap!.seed, setup)).toBeUndefined();
 }
 
+function countsOf(seeds: { seed: number; numRuns: number }, setup: Setup) {
+  const counts: Counts = {};
+  expect(firstOverlap(seeds, { ...setup, counts })).toBeUndefined();
+  return counts;
+}
+
 describe.each([
   ['the default, outside its corners,', false],
   ['a strict policy', true],
@@ -110,6 +134,71 @@ describe.each([
       // Many failovers come before the last is over, so these are far from one for each process.
       expect(counts['holds recovered']).toBeGreaterThan(counts['failovers']! / 10);
       expect(counts['grants after a change of master']).toBeGreaterThan(counts['failovers']!);
+    },
+    TIMEOUT,
+  );
+
+  it(
+    'never has two conflicting holders, while locks are passed on across failovers',
+    () => {
+      const counts: Counts = {};
+      for (const [climate, habits] of Object.entries(PASSING_CLIMATES)) {
+        const overlap = firstOverlap(runs(15), { habits, counts, strict });
+        expect(overlap && { climate, ...overlap }).toBeUndefined();
+      }
+      expect(Object.keys(counts)).toEqual(
+        expect.arrayContaining([
+          'checks answered by another master',
+          'checks that found no lock',
+          'holds recovered before their check',
+          'previous owners released',
+          strict ? 'stale holds removed' : 'owners renamed by a recovery',
+        ]),
+      );
+      expect(counts['locks passed on']).toBeGreaterThan(counts['grants']!);
+      expect(counts['locks passed on after a change of master']).toBeGreaterThan(counts['failovers']!);
+    },
+    TIMEOUT,
+  );
+});
+
+describe('passing a lock on', () => {
+  const hot = PASSING_CLIMATES['passing on, hot keys'];
+
+  it.each(Object.entries(PASSING_WITNESSES))(
+    'needs the rule that %s',
+    (rule, [climate, seed]) => expectNeeded([rule as Rule], seed, { habits: PASSING_CLIMATES[climate] }),
+    TIMEOUT,
+  );
+
+  it(
+    'tells both holders if an outsider has had the key, also where a recovery writes the lock before its check',
+    () => {
+      const habits = { ...hot, keys: 8, lag: 30, longestWork: 12, restart: 0.5, outsider: 1 };
+      const counts = countsOf(runs(40), { habits });
+      expect(counts['intrusions told']).toBeGreaterThan(0);
+      expect(counts['silent losses']).toBeUndefined();
+
+      // Few runs have an outsider just then, so this one is pinned.
+      const witness = { seed: 3, numRuns: 1 };
+      const without: Rule[] = ['the previous holder hears what the recovery found'];
+      expect(countsOf(witness, { habits })['previous holders told']).toBeGreaterThan(0);
+      expect(countsOf(witness, { habits, without })['silent losses']).toBeGreaterThan(0);
+    },
+    TIMEOUT,
+  );
+
+  it(
+    'finds every lock while the master stays, but only if a release waits for the check',
+    () => {
+      const habits = { ...hot, failover: 0 };
+      const counts = countsOf(runs(10), { habits });
+      expect(counts['locks passed on']).toBeGreaterThan(0);
+      expect(counts['checks that found no lock']).toBeUndefined();
+
+      const hasty: Counts = {};
+      firstOverlap(runs(10), { habits, counts: hasty, without: ['a release waits for the check'] });
+      expect(hasty['checks that found no lock']).toBeGreaterThan(0);
     },
     TIMEOUT,
   );

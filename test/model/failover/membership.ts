@@ -198,6 +198,7 @@ export class Membership {
     this.ask(link, this.visit(true), (view) => {
       const { open, stamp } = view;
       this.remember(view);
+      if (open && !this.open) for (const hold of this.process.holds) hold.doubts++;
       this.open ||= open;
       const joined = world.obeys('a member that was added again waits again')
         ? stamp === this.acknowledged

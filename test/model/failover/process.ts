@@ -3,6 +3,7 @@ import { type Claim, TICKET } from './locks.js';
 import type { Master } from './master.js';
 import { Membership } from './membership.js';
 import { Link, type Network } from './network.js';
+import { Passing } from './passing.js';
 import type { Shard } from './shard.js';
 import { RESEND_AFTER, type World } from './world.js';
 
@@ -24,6 +25,7 @@ export class Process {
   holds: Hold[] = [];
   private calls: Call[] = [];
   readonly membership: Membership;
+  private readonly passing: Passing;
   gone = false;
 
   constructor(
@@ -36,6 +38,7 @@ export class Process {
     this.main = new Link(world, shard, network);
     this.thread = new Link(world, shard, network);
     this.membership = new Membership(world, shard, this);
+    this.passing = new Passing(world, this.membership, this.main);
   }
 
   /** The holds for which `lock.held` is true, or `holdAtLeast` still runs. */
@@ -65,11 +68,12 @@ export class Process {
     thread.readWaitingReplies();
     if (!main.running) {
       membership.step(thread);
-      for (const hold of this.holds) this.renew(hold, thread);
+      for (const hold of this.holds) if (!hold.inherited) this.renew(hold, thread);
       return;
     }
     main.readWaitingReplies();
     membership.step(main);
+    this.passing.step();
     const { now, dice } = this.world;
     for (const hold of this.holds) this.work(hold);
     this.holds = this.holds.filter((hold) => now < hold.deadline && !hold.lost);
@@ -121,26 +125,38 @@ export class Process {
     });
   }
 
-  private begin({ claim, lease }: Call, sentAt: number, grantedOn: number) {
+  /** `plain`: it is renewed, and has no `holdAtLeast`. */
+  private begin(
+    { claim, lease }: Pick<Call, 'claim' | 'lease'>,
+    sentAt: number,
+    grantedOn: number,
+    plain = false,
+  ) {
     const { dice, habits, now } = this.world;
-    this.holds.push({
+    const hold: Hold = {
       grantedOn,
       claim,
       lease,
-      renewed: lease < 100 && dice.chance(0.9),
+      renewed: plain || (lease < 100 && dice.chance(0.9)),
       workEnds: now + 1 + dice.below(habits.longestWork),
-      keepUntil: dice.chance(habits.keeps) ? now + dice.below(90) : 0,
+      keepUntil: !plain && dice.chance(habits.keeps) ? now + dice.below(90) : 0,
       deadline: sentAt + lease,
       lost: false,
       ended: false,
+      doubts: 0,
       sendAt: now,
-    });
+    };
+    this.holds.push(hold);
+    return hold;
   }
 
   private work(hold: Hold) {
     const { dice, habits, now } = this.world;
     if (hold.lost || now >= hold.deadline) return;
-    if (!hold.ended && now >= hold.workEnds) this.end(hold);
+    if (now >= hold.workEnds) hold.ended = true;
+    this.passing.check(hold);
+    const waits = hold.check && this.world.obeys('a release waits for the check');
+    if (hold.ended && !hold.leaving && !waits) this.letGo(hold);
     if (!hold.ended && hold.claim.mode === 'write' && habits.modes.includes('read') && dice.chance(0.15)) {
       hold.downgradesFrom = 'write';
       hold.claim = { ...hold.claim, mode: 'read' };
@@ -162,16 +178,20 @@ export class Process {
     if (!due || hold.ended || !isWanted(hold, sentAt) || !(anywhere || this.membership.mayRenew)) return;
     hold.sendAt = sentAt + 2;
     const allowedOn = this.membership.mayRenew && this.membership.info?.identity;
+    const { check, doubts } = hold;
     let astray = false;
-    const script = ({ locks, info }: Master) => {
+    const script = ({ locks, info, born }: Master) => {
       astray = anywhere && info.identity !== allowedOn;
-      return locks.renew(hold.claim.owner, hold.lease);
+      return { present: locks.renew(hold.claim.owner, hold.lease, check?.from.claim.owner), born };
     };
-    const then = (present: boolean) => {
+    const then = ({ present, born }: ReturnType<typeof script>) => {
+      if (check) this.passing.onChecked(hold, present, born);
       if (hold.ended || !isWanted(hold, world.now)) return;
       if (present) hold.deadline = Math.max(hold.deadline, sentAt + hold.lease);
       else if (anywhere) hold.told = true;
-      else hold.lost = true;
+      else if (!hold.check) hold.lost = true;
+      if (present && link === this.main && hold.doubts === doubts) hold.doubts = 0;
+      hold.renewedByThread ||= link === this.thread;
       hold.renewedAstray ||= present && astray;
       if (link === this.thread) world.count('renewals by the thread');
     };
@@ -179,13 +199,21 @@ export class Process {
     this.membership.ask(link, script, then, { guarded, neverVoid: link === this.thread });
   }
 
-  private end(hold: Hold) {
+  private letGo(hold: Hold) {
     const { dice, habits, now } = this.world;
-    hold.ended = true;
+    hold.leaving = true;
     hold.sendAt = now;
+    if (habits.passesOn > 0 && this.passing.allows(hold) && dice.chance(habits.passesOn))
+      return this.passOn(hold);
     const passes = now >= hold.keepUntil && !hold.downgradesFrom;
     if (passes && hold.claim.mode !== 'read' && dice.chance(habits.handsOver)) this.follow(hold.claim);
     else hold.exit = passes && dice.chance(habits.detaches) ? this.detach(hold) : this.release(hold);
+  }
+
+  private passOn(from: Hold) {
+    const { world } = this;
+    const claim = { ...from.claim, owner: world.newName() };
+    this.passing.takeOver(this.begin({ claim, lease: from.lease }, world.now, from.grantedOn, true), from);
   }
 
   private release(hold: Hold) {

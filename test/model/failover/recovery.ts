@@ -24,12 +24,13 @@ export function* recover(
   if (first.open && judges) return yield* verify(world, holds);
 
   const checks = !world.strict && world.obeys('a check comes before the retake');
-  const checked = checks ? holds : [];
+  // One that has ended hears of a loss from its release.
+  const checked = checks ? holds.filter((hold) => !hold.ended || isWanted(hold, world.now)) : [];
   if (checked.length > 0) {
     // The check that holders make without the protocol: it writes the expiry, and creates nothing.
     const present: boolean[] = yield () => {
-      const leases = checked.map((hold) => leaseOfRetake(world, hold));
-      return ({ locks }) => checked.map((hold, at) => locks.renew(hold.claim.owner, leases[at]!));
+      const scripts = checked.map((hold) => check(world, hold, leaseOfRetake(world, hold)));
+      return (master) => scripts.map((script) => script(master));
     };
     checked.forEach((hold, at) => {
       if (present[at]) return;
@@ -52,6 +53,7 @@ export function* recover(
     }
     pending = pending.flatMap(({ hold }, index) => {
       const inTheWay = blockers[index]!;
+      if (inTheWay.length === 0 && !world.strict && isWanted(hold, world.now)) hold.reserved = true;
       if (inTheWay.length > 0 && hold.outlivedLapse) hold.lost = true;
       if (inTheWay.length === 0 || !mayRemove(world, hold)) return [];
       if (inTheWay.every((entry) => entry.process === TICKET || members.includes(entry.process)))
@@ -62,6 +64,7 @@ export function* recover(
   }
   for (const hold of holds.filter((hold) => isWanted(hold, world.now))) {
     world.count('holds recovered');
+    if (hold.check) world.count('holds recovered before their check');
     if (hold.intrudedOn === first.born) world.count(hold.told ? 'intrusions told' : 'silent losses');
   }
 }
@@ -69,9 +72,22 @@ export function* recover(
 /** Grants were open from the start, so a hold is worth what the master has of it. */
 function* verify(world: World, holds: Hold[]): Recovery {
   if (holds.length === 0) return;
-  const found: (Entry | undefined)[] = yield () => (master) =>
-    holds.map(({ claim }) => master.locks.find(claim.owner));
-  holds.forEach((hold, index) => (hold.deadline = Math.min(hold.deadline, found[index]?.expires ?? 0)));
+  const found: (Entry | undefined)[] = yield () => {
+    const previous = holds.map(({ check }) => check?.from.claim.owner ?? 0);
+    return ({ locks }) => holds.map(({ claim }, at) => locks.find(claim.owner) ?? locks.find(previous[at]!));
+  };
+  holds.forEach((hold, index) => {
+    // A missing lock that was passed on is left to its check, which may take the key again.
+    if (found[index] || !hold.check) hold.deadline = Math.min(hold.deadline, found[index]?.expires ?? 0);
+  });
+}
+
+function check(world: World, hold: Hold, lease: number) {
+  const previous = hold.check?.from.claim.owner;
+  return ({ locks }: Master) => {
+    if (previous && locks.find(previous)) world.count('owners renamed by a recovery');
+    return locks.renew(hold.claim.owner, lease, previous);
+  };
 }
 
 function mayRemove(world: World, hold: Hold) {
@@ -80,7 +96,7 @@ function mayRemove(world: World, hold: Hold) {
 
 /** The thread may yet hear of a renewal on the old master. It renews nothing in a run without blocks. */
 function leaseOfRetake(world: World, hold: Hold) {
-  const covered = hold.renewed && !hold.ended && world.habits.block > 0;
+  const covered = hold.renewed && !hold.inherited && !hold.ended && world.habits.block > 0;
   const reach = covered && world.obeys('a covered hold is retaken for a whole lease') ? hold.lease : 0;
   return Math.max(hold.deadline - world.now, reach);
 }

@@ -49,6 +49,13 @@ export type Rule =
   | 'a member is awaited for its own grace'
   | 'only an open roster is vouched for'
   | 'a check comes before the retake'
+  // Passing a lock on
+  | 'a lock that is passed on keeps its deadline'
+  | 'passing on waits like a grant'
+  | 'a hold in doubt is not passed on'
+  | 'a hold that the thread has renewed is not passed on'
+  | 'a release waits for the check'
+  | 'the previous holder hears what the recovery found'
   // With a blocked event loop
   | 'the thread stays on the recovered identity'
   | 'a covered hold is retaken for a whole lease';

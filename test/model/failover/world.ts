@@ -10,6 +10,8 @@ export const RESEND_AFTER = 3;
 export const GATHER = 4;
 export const BEAT = 2;
 export const FORGET = 2 * LEASE;
+/** 25 ms in the library. Long enough here for a failover and its recovery to fit in. */
+export const FRESH = THIRD;
 
 const { floor, imul } = Math;
 
@@ -69,6 +71,8 @@ function drawHabits(dice: Dice) {
     newcomerEvery: Infinity,
     /** Whether the commands of one write can go to different servers. */
     splitsWrites: true,
+    /** The chance that a caller with the same terms waits when a hold ends. */
+    passesOn: 0,
   };
 }
 
