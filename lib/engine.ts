@@ -63,7 +63,10 @@ export class Engine {
     this.watchdog = new Watchdog(store, wheel, settings, backgroundRenewer, {
       release: (hold, keep, reply) => queues.release(hold, keep, reply),
       onFreed: (claim) => queues.onFreed(claim),
-      onLost: (hold) => this.observer.on({ type: 'lost', hold }),
+      onLost: (hold) => {
+        this.reporter.onLost(hold);
+        this.observer.on({ type: 'lost', hold });
+      },
       onRenewalFailed: (hold, error) => this.observer.on({ type: 'renewal-failed', hold, error }),
     });
     this.holds = this.watchdog.holds;

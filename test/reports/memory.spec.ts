@@ -161,10 +161,10 @@ it('counts the forced among losses that share a line', async () => {
   expect(logs).toEqual([expect.stringMatching(/ran out.*1 more .*1 of them forced by an operator/)]);
 });
 
-it('names the cause afterwards, if a forced holder has found its loss first', async () => {
+it.each([0, 1100])('names the cause afterwards, if a holder of %d ms finds its loss first', async (age) => {
   const { a, b, logs } = start();
   const lock = await a.acquire('k');
-  await pass(1100);
+  await pass(age);
   await b.forceRelease('k');
   await failure(lock.release());
   await pass(5000);
