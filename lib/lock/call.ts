@@ -215,7 +215,7 @@ export class Call implements Linked<Call>, Timed {
 
   throwIfTooMany(): void {
     const { calls, settings } = this.context;
-    const surplus = calls.size - settings.maxWaiters;
+    const surplus = calls.size + calls.sharing - settings.maxWaiters;
     if (surplus <= 0) return;
     if (surplus > Math.ceil(settings.maxWaiters * ROOM_FOR_HOLDERS) || !this.insideLiveHold)
       throw new TooManyWaiters(this.keys[0], settings.maxWaiters);

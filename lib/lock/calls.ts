@@ -6,6 +6,8 @@ import type { Call } from './call.js';
 /** The calls that have no answer yet, so that a signal or the shutdown can end them. */
 export class Calls {
   size = 0;
+  /** Under `coalesce`, the callers who wait behind one of these calls. They take memory too. */
+  sharing = 0;
   /** `draining`: no wait outlasts `shutdownTimeout`. `closing`: only calls inside a live hold get in. */
   phase: 'running' | 'draining' | 'closing' | 'closed' = 'running';
   private readonly queue = new Queue<Call>();

@@ -62,6 +62,18 @@ describe.each([
     },
   );
 
+  test("each call counts against the module's maxWaiters, until it has its answer", async () => {
+    const { cache, locks, rival } = await start({}, { maxWaiters: 3 });
+    for (const round of [1, 2]) {
+      const held = await rival.acquire('cache:a');
+      const calls = [1, 2, 3].map(() => cache.fill('a', round));
+      const refused = [cache.fill('a', 'surplus'), locks.acquire('other')];
+      expect(await codesOf(refused)).toEqual(['LOCK_UNAVAILABLE', 'LOCK_UNAVAILABLE']);
+      await held.release();
+      expect(await Promise.all(calls)).toEqual([round, round, round]);
+    }
+  });
+
   test("all get the run's error, or its loss", async () => {
     const { cache, locks } = await start();
     const error = new Error('The source is down');

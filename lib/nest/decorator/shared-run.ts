@@ -39,6 +39,8 @@ export class SharedRuns {
   ): Promise<Part> | undefined {
     if (cancel?.aborted || isBound(engine, requestFor(keys.written, terms, keys.others).keys))
       return undefined;
+    // By itself, it is refused like any call.
+    if (engine.calls.size + engine.calls.sharing >= engine.settings.maxWaiters) return undefined;
     const type = typeof instance === 'function' ? instance : (instance?.constructor ?? this);
     const runs = this.byClass.get(type) ?? new Map<string, SharedRun>();
     this.byClass.set(type, runs);
@@ -89,7 +91,7 @@ class SharedRun {
         holdsLock: findFrame(currentFrame(), (lock) => lock.held) !== undefined,
         acquire: (waitTime) => context.runInAsyncScope(acquire, undefined, waitTime, abandoned.signal),
         answer: (part) => {
-          callers.delete(caller);
+          if (callers.delete(caller) && callers.size > 0) this.engine.calls.sharing--;
           listener?.[Symbol.dispose]();
           resolve(part);
         },
@@ -102,6 +104,7 @@ class SharedRun {
       };
       const listener = cancel && addAbortListener(cancel, leave);
       if (callers.add(caller).size === 1) void this.wait();
+      else this.engine.calls.sharing++;
     });
   }
 
