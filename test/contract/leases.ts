@@ -144,7 +144,8 @@ export function describeLeases(start: StartPair, { hold, rival }) {
     const [a, b] = await start();
     const key = uniqueKey();
     const holder = failure(a.withLock(key, () => b.forceRelease(key), hold));
-    const waiter = a.withLock(key, () => 'in', rival);
+    // With a lease of its own, the waiter never starts under the holder's grant.
+    const waiter = a.withLock(key, () => 'in', { ...rival, leaseTime: '30s' });
     expect([(await holder).reason, await waiter]).toEqual(['removed', 'in']);
   });
 }

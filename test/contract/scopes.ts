@@ -128,7 +128,7 @@ export function describeScopes(start: StartPair, { mode, hold, rival }) {
       assertHeld();
       await a.forceRelease(key);
       expect(signal.reason).toMatchObject(lost);
-      expect(() => currentScope().assertHeld()).toThrow('Redis no longer has it');
+      expect(() => currentScope().assertHeld()).toThrow('an operator forced its release');
       expect(await failure(a.acquire(key, hold))).toMatchObject(lost);
       return 'committed';
     };

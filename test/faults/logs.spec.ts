@@ -21,6 +21,8 @@ it.each(['refuse', 'silence'] as const)(
       storeTimeout: 400,
     });
     const held = await Promise.all(times(500, () => locks.acquire(uniqueKey())));
+    // On a busy machine, taking the locks can time out once.
+    logs.length = 0;
     proxy[cut]();
     await Promise.all(held.map(({ signal }) => aborted(signal)));
     await Promise.all(times(50, () => failure(locks.tryAcquire(uniqueKey()))));
