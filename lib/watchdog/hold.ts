@@ -130,7 +130,8 @@ export class Hold extends Lease {
   /** Whether the store has it as a plain acquire would leave it, and nothing has put that in doubt. */
   get plain(): boolean {
     const special = this.token ?? this.keepUntil ?? this.terms.leaseTime ?? this.loss ?? this.reserved;
-    return special === undefined && !this.hadGap && this.doubts === 0;
+    // The thread may have renewed it on another master than the one that this connection reaches.
+    return special === undefined && !this.threadLease && !this.hadGap && this.doubts === 0;
   }
 
   /**

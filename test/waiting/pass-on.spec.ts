@@ -30,7 +30,7 @@ afterEach(() => jest.restoreAllMocks());
  * `release` ends the holder and lets the clock go on. It says whether the waiter got the lock without any I/O.
  */
 async function lineUp(locks: LockService, first: LockOptions, second = first, key = uniqueKey()) {
-  await locks.withLock(key, () => {}, first);
+  for (const options of [second, first]) await locks.withLock(key, () => {}, options);
   const stoppedAt = real.now();
   const clock = jest.spyOn(real, 'now').mockReturnValue(stoppedAt);
   const holder = await locks.acquire(key, first);
@@ -321,7 +321,8 @@ describe('the hand-over goes through Redis', () => {
     [{}, { watchdogTimeout: '1m' }],
     [{ watchdogTimeout: '1m' }, {}],
     [{ maxHoldTime: '10s' }, { maxHoldTime: '10s' }],
-    [{ maxBlockTime: '10s' }, { maxBlockTime: '10s' }],
+    [{}, { maxBlockTime: '10s' }],
+    [{ maxBlockTime: '10s' }, {}],
     [lenient, lenient],
   ])('from %j to %j', async (first, second) => {
     const { locks } = await startConnected({ redis: server.url });

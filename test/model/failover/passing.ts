@@ -30,7 +30,6 @@ export class Passing {
     if (world.habits.modes.includes('read') || !from.renewed || from.keepUntil > 0) return false;
     if (from.told || from.reserved || from.outlivedLapse) return false;
     if (from.doubts > 0 && world.obeys('a hold in doubt is not passed on')) return false;
-    // The library has no such test: a process's turn of 25 ms ends before a renewal is due. The model has no turns.
     if (from.renewedByThread && world.obeys('a hold that the thread has renewed is not passed on'))
       return false;
     if (world.now - (from.deadline - from.lease) >= FRESH) return false;
