@@ -114,8 +114,8 @@ export class Call implements Linked<Call>, Timed {
   readonly fencing: boolean;
   /** Drawn for the first key that is no re-entry. */
   owner: string | undefined = undefined;
-  /** One for each key that it has so far. */
-  readonly entries: HoldEntry[] = [];
+  /** One for each key that it has so far. Not a literal, for the same reason as a batch's `Entry`. */
+  readonly entries = Array.of<HoldEntry>();
   /** Set inside a transaction or scope. */
   scopes: ScopedCall | undefined = undefined;
   wait: Wait | undefined = undefined;

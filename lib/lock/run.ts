@@ -11,10 +11,21 @@ export interface RunOptions<T> {
 }
 
 /** Runs `work` under the lock, releases, and checks for a loss. An error of the work wins over a loss. */
-export async function runLocked<T>(
+export function runLocked<T>(
   grant: WorkLock | Promise<WorkLock>,
   work: (lock: Lock) => T,
   { baggage, leave, holdResult }: RunOptions<T>,
+): Promise<Awaited<T>> {
+  // Apart, so that the options object dies young. V8 makes a literal that lasts in the old generation, where it keeps its call alive.
+  return run(grant, work, baggage, leave, holdResult);
+}
+
+async function run<T>(
+  grant: WorkLock | Promise<WorkLock>,
+  work: (lock: Lock) => T,
+  baggage: unknown,
+  leave: RunOptions<T>['leave'],
+  holdResult: RunOptions<T>['holdResult'],
 ): Promise<Awaited<T>> {
   const lock = 'then' in grant ? await grant : grant;
   let result: Awaited<T>;
