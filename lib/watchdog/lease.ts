@@ -99,9 +99,10 @@ export abstract class Lease implements Timed {
 
   /** Whether its key is still kept in the store. Unlike `alive`, this stays true after `interrupt`. */
   get leased(): boolean {
+    if (this.ended) return false;
     // The clock is read first. Otherwise a renewal by the thread between the two reads would be missed.
     const time = this.holds.wheel.now();
-    const result = this.ended ? undefined : this.threadLease?.takeResult();
+    const result = this.threadLease?.takeResult();
     if (result) this.adopt(result);
     if (result?.missing) this.onMissing();
     if (!this.ended && time >= this.deadline) this.onDeadline(time);
