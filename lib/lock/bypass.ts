@@ -20,13 +20,14 @@ export function bypass(context: LockContext, request: Request, error: unknown): 
   if (!isOutageError(error) && !(error.key && outages.errorFor([error.key]))) throw error;
   if (keys.some((key) => holds.knowsTaken(key))) throw error;
   if (observer.watchesCalls) observer.on({ type: 'bypassed', request, error });
-  return new BypassedLock(writtenKeys(request), error, callbacks);
+  return new BypassedLock(request, error, callbacks);
 }
 
 /** What work gets in place of a lock when it runs through an outage. It holds nothing, so it can lose nothing. */
 class BypassedLock extends Lock implements WorkLock {
   /** No service's, so that nothing re-enters it. */
   readonly context: WorkLock['context'];
+  readonly keys: Keys;
   readonly key: string;
   readonly entries = [];
   readonly owner = '';
@@ -37,13 +38,14 @@ class BypassedLock extends Lock implements WorkLock {
   private readonly controller: AbortController;
 
   constructor(
-    readonly keys: Keys,
+    readonly request: Request,
     private readonly cause: unknown,
     callbacks: UserCallbacks,
   ) {
     super();
     this.context = { callbacks };
-    this.key = keys[0];
+    this.keys = writtenKeys(request);
+    this.key = this.keys[0];
     this.controller = callbacks.guardedController();
   }
 

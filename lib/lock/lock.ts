@@ -3,6 +3,7 @@ import type { Duration } from '../common/option-reader.js';
 import { printAs } from '../common/printed.js';
 import type { UserCallbacks } from '../common/user-callbacks.js';
 import type { HoldEntry } from './hold-entry.js';
+import type { Request } from './observer.js';
 import type { OpenScope } from './scopes/open-scope.js';
 
 // A class rather than an interface, so that a decorated method can name it as a parameter's type.
@@ -49,6 +50,7 @@ export interface WorkLock extends Lock {
   readonly open: boolean;
   /** The same object for all locks of one service. */
   readonly context: { readonly callbacks: UserCallbacks };
+  readonly request: Request;
   readonly entries: readonly HoldEntry[];
   /** The scope that keeps the keys after this lock has closed. */
   readonly keeper?: OpenScope | undefined;
