@@ -22,7 +22,9 @@ export async function open({ target, moduleOptions }) {
   const locks = app.get(LockService);
   // The first use of a new server pauses grants, which no workload is to measure.
   await Promise.all(
-    Array.from({ length: FIRST_KEYS }, (_, at) => locks.withLock(`first:${process.pid}:${at}`, () => {})),
+    Array.from({ length: FIRST_KEYS }, (_, at) =>
+      locks.withLock(`first:${process.pid}:${at}`, () => {}, { maxBlockTime: 0 }),
+    ),
   );
   const withLock = (key, work, options) => locks.withLock(key, work, options);
   return Object.assign(withLock, { acquire: (key, options) => locks.acquire(key, options) });

@@ -81,7 +81,7 @@ export const hotKey = contended({
   contenders: EVERYONE,
   processes: 4,
   seconds: 2,
-  rounds: 7,
+  rounds: 15,
   peerRounds: 2,
 });
 
@@ -100,7 +100,7 @@ export const semaphore = contended({
   title: 'Semaphore of 8 permits, 2 processes x 16 callers',
   contenders: RIVALS,
   processes: 2,
-  rounds: 7,
+  rounds: 15,
   modeOptions: { mode: 'semaphore', permits: 8 },
 });
 
