@@ -8,6 +8,8 @@ export interface World {
   services: LockService[];
   /** Deletes the key behind its holders' backs, and names them. */
   remove(key: string): Promise<string[]>;
+  /** For each "key owner" to which a lock was passed on, the owner before it. */
+  predecessors?: Map<string, string>;
 }
 
 export class WorkError extends Error {}
@@ -65,7 +67,9 @@ export class History {
   }
 
   wasRemoved(call: Call, key: string) {
-    return this.removed.has(`${key} ${call.owners.get(key)}`);
+    const hold = `${key} ${call.owners.get(key)}`;
+    // If the store still had the predecessor's name, what was passed on is gone too.
+    return this.removed.has(hold) || this.removed.has(`${key} ${this.world.predecessors?.get(hold)}`);
   }
 
   /** The calls whose holds on the key some scope keeps now. */

@@ -85,7 +85,7 @@ async function check({ program, watchdogTimeout, delays, faults, closeAfter }: a
     if (KEYS.some((key) => !store.change(key, (lock) => lock.idle)))
       broken.push('the store was not left empty');
     // The log of losses waits for up to ten seconds.
-    jest.advanceTimersByTime(11_000);
+    await jest.advanceTimersByTimeAsync(11_000);
     if (jest.getTimerCount() > 0) broken.push('a timer was left');
     expect([...new Set([...broken, ...brokenRules(history, { faults: !!faults, closes })])]).toEqual([]);
     return history;

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { Hold } from '../../lib/watchdog/hold.js';
 import { startRedis } from '../../tooling/redis/index.js';
 import { startLocks } from '../support/apps.js';
 import { until } from '../support/async.js';
@@ -11,6 +12,13 @@ let server;
 beforeAll(async () => void (server = await startRedis()));
 afterAll(() => server.stop());
 
+const predecessors = new Map<string, string>();
+const { takeOver } = Hold.prototype;
+Hold.prototype.takeOver = function (from, onReleased) {
+  predecessors.set(`${this.claim.key} ${this.claim.owner}`, from.claim.owner);
+  takeOver.call(this, from, onReleased);
+};
+
 async function remove(key: string) {
   const [[, fields]] = await server.admin.multi().hkeys(`lock:${key}`).del(`lock:${key}`).exec();
   return fields.map((field) => field.replace(/:write$/, ''));
@@ -22,7 +30,7 @@ it.each([false, true].flatMap((scopes) => [false, true].map((patient) => ({ pati
     const services = await Promise.all([0, 1].map(() => startLocks({ redis: server.url })));
     const check = async (program: Program) => {
       await server.admin.flushall();
-      const history = new History({ services, remove });
+      const history = new History({ services, remove, predecessors });
       await history.run(program);
       await until(() => services.every(isIdle));
       expect(brokenRules(history)).toEqual([]);
