@@ -20,8 +20,8 @@ export default {
   },
   globalSetup: '<rootDir>/tooling/redis/global-setup.js',
   testTimeout: 60_000,
-  // The suites wait for more than half of their time, so three fit on two cores.
-  maxWorkers: 3,
+  // The suites wait for more than half of their time, so four fit on two cores.
+  maxWorkers: 4,
   // Each file leaves its AsyncLocalStorage in the worker, and on Node 20 every later promise pays for all of them.
   workerIdleMemoryLimit: '200MB',
 };
