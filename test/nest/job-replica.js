@@ -1,4 +1,6 @@
 // One replica for jobs.spec.ts, on the built package, with a wall clock that is off by `skew` ms.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const { redis, skew, lease, holdAtLeast } = JSON.parse(process.argv[2]);
@@ -16,6 +18,7 @@ globalThis.Date = class extends RealDate {
 const { Module } = await import('@nestjs/common');
 const { NestFactory } = await import('@nestjs/core');
 const { Cron, ScheduleModule } = await import('@nestjs/schedule');
+const { CronJob } = createRequire(import.meta.resolve('@nestjs/schedule'))('cron');
 const { DistributedLock, DistributedLockModule, LockService, WhileLeader } =
   await import('nestjs-distributed-lock');
 
@@ -23,11 +26,18 @@ const { DistributedLock, DistributedLockModule, LockService, WhileLeader } =
 const report = (type, job, more) =>
   process.send({ type, job, at: Number(process.hrtime.bigint()) / 1e6, ...more });
 
+// A run belongs to the tick that fired it. It may start in the next one, as after the pause of a new server.
+const firedAt = new AsyncLocalStorage();
+const { fireOnTick } = CronJob.prototype;
+CronJob.prototype.fireOnTick = function () {
+  return firedAt.run(Date.now(), () => fireOnTick.call(this));
+};
+
 class Jobs {}
 
 function define(job, duration, ...decorators) {
   const value = async () => {
-    report('start', job, { tick: Math.floor(Date.now() / 2000) });
+    report('start', job, { tick: Math.floor(firedAt.getStore() / 2000) });
     await sleep(duration);
     report('end', job);
   };
