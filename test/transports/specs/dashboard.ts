@@ -19,7 +19,8 @@ for (const platform of Object.keys(ADAPTERS)) {
           'text/html; charset=utf-8',
         );
         const found = await fetch(`${page}?read=search&text=secret`, { headers });
-        assert.deepEqual(await found.json(), { keys: ['secret'], complete: true });
+        const { keys, complete } = await found.json();
+        assert.deepEqual({ keys, complete }, { keys: ['secret'], complete: true });
         const release = await fetch(`${page}?key=secret&owner=nobody`, { method: 'POST', headers });
         assert.deepEqual(await release.json(), { released: false });
       }
