@@ -123,7 +123,7 @@ describe('a locked method that starts another on its key', () => {
 });
 
 describe('a scheduled job on two replicas', { concurrency: true }, () => {
-  async function bootTwo(t: TestContext, job, pause: number) {
+  async function runOnTwo(t: TestContext, job, pause: number, runs: () => number) {
     const locking = { keyPrefix: `${randomUUID()}:` };
     let skipped = 0;
     for (const delay of [0, pause]) {
@@ -131,7 +131,8 @@ describe('a scheduled job on two replicas', { concurrency: true }, () => {
       const { app } = await boot(t, { imports: [ScheduleModule.forRoot()], providers: [job] }, locking);
       app.get(LockService).events$.subscribe(({ type }) => type === 'skipped' && skipped++);
     }
-    await until(() => skipped >= 3, { timeout: 30_000 });
+    // Ticks that queue up behind a slow first claim are all skipped, so the skips alone do not show a second run.
+    await until(() => skipped >= 3 && runs() >= 2, { timeout: 30_000 });
   }
 
   it('runs once for each tick of @Cron', async (t) => {
@@ -145,8 +146,8 @@ describe('a scheduled job on two replicas', { concurrency: true }, () => {
     }
     const second = () => Math.floor(Date.now() / 1000);
     const started = second();
-    await bootTwo(t, Billing, 0);
-    assert.ok(runs >= 2 && runs <= second() - started, `${runs} runs`);
+    await runOnTwo(t, Billing, 0, () => runs);
+    assert.ok(runs <= second() - started, `${runs} runs`);
   });
 
   it("runs once for each period of @Interval with onBusy: 'skip'", async (t) => {
@@ -159,8 +160,8 @@ describe('a scheduled job on two replicas', { concurrency: true }, () => {
       }
     }
     const started = Date.now();
-    await bootTwo(t, Sweeper, 400);
-    assert.ok(runs >= 2 && runs <= Math.ceil((Date.now() - started) / 1000), `${runs} runs`);
+    await runOnTwo(t, Sweeper, 400, () => runs);
+    assert.ok(runs <= Math.ceil((Date.now() - started) / 1000), `${runs} runs`);
   });
 });
 
