@@ -53,12 +53,12 @@ export class Corners {
 
   /** Whether work that has been told of a loss may be past the end of its lease, after which nothing keeps its key. */
   isLeaseOver(span, time) {
-    const { source, key, askedAt, reason, limit, leasedUntil, watchdogTimeout } = span;
+    const { source, key, askedAt, reason, toldBy = Infinity, limit, leasedUntil, watchdogTimeout } = span;
     const { lease, keepsKeysInPauses } = this.#protection;
     const changes = this.changesOf(key).filter(({ from, to }) => from < time && to > askedAt);
     // The default also keeps the key of a holder that was told because a pause held its renewals back.
-    const isKept =
-      reason === 'removed' || (reason === 'not-renewed' && keepsKeysInPauses && changes.length > 0);
+    const metAPause = changes.some(({ from }) => from < toldBy);
+    const isKept = reason === 'removed' || (reason === 'not-renewed' && keepsKeysInPauses && metAPause);
     if (!isKept || time >= limit) return true;
     const worker = source.split('.')[0];
     // Otherwise nothing is renewed in the first third of a lease of a pause.

@@ -68,7 +68,8 @@ describe('the chaos checker, for protected locks', () => {
   const fixed = (leasedUntil) => ({ watchdogTimeout: undefined, leasedUntil });
   it.each([
     ['the lease was the reason', PAST, { reason: 'expired' }, []],
-    ['a pause held its renewals back', EARLY, { reason: 'not-renewed' }, []],
+    ['a pause held its renewals back', EARLY, { reason: 'not-renewed', toldBy: 250 }, []],
+    ['it was not renewed before the change began', PAST, { reason: 'not-renewed', to: -50, toldBy: -10 }, []],
     ['its leaseTime is over', PAST, fixed(9000), []],
     ['its leaseTime is not over', EARLY, fixed(9001), [['A', 1000, 4000]]],
     ['its maxHoldTime is over', PAST, { limit: 9000 }, []],

@@ -13,7 +13,7 @@ const earliestEnd = (start, time) => start + time * CLOCK_MARGIN - EARLY_END;
  *
  * A span covers only time in which the lock was certainly believed valid: `from` is read after the grant, and
  * `to` before a reading of `lock.held` that was still true. A delay of the process can only make it shorter.
- * Work that was told of a loss also has the `reason`, and `endedAt`, which is read while it still runs.
+ * Work that was told of a loss also has the `reason`, `toldBy`, and `endedAt`, which is read while it still runs.
  */
 export class Journal {
   /** When the last `holdAtLeast` is over. */
@@ -39,6 +39,7 @@ export class Journal {
     const time = now();
     const { held } = entry.lock;
     if (held) entry.to = time;
+    else entry.toldBy ??= now();
     return held;
   }
 
