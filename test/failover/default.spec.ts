@@ -23,13 +23,23 @@ async function emptyRestart() {
   };
 }
 
+const untilKnowsOthers = (locks, count: number) =>
+  until(() => locks.engine.holds.membership.sessions[0].last.members.length === count);
+
 /** A holder behind a proxy, and a rival. The rival has read the holder's name. */
 async function startPair(server, master = server, settings = {}) {
   const proxy = await stopAfterTest(startProxy(server));
   const holder = await startDefault(proxy.url, [master], { instanceName: 'the holder', ...settings });
   const rival = await startDefault(server.url, [master], settings);
-  await until(() => (rival.locks.engine.holds.membership as any).sessions[0].last.members.length === 1);
-  return { proxy, holder: holder.locks, holderApp: holder.app, rival: rival.locks, logs: rival.logs };
+  await untilKnowsOthers(rival.locks, 1);
+  return {
+    proxy,
+    holder: holder.locks,
+    holderApp: holder.app,
+    rival: rival.locks,
+    rivalApp: rival.app,
+    logs: rival.logs,
+  };
 }
 
 describeWithBinary.each([
@@ -199,6 +209,29 @@ describeWithBinary('a pause', () => {
     await holderApp.close();
     await changeIdentity(server).exec();
     await rival.withLock('a', () => {}, { waitTime: '10s' });
+  });
+
+  it('after a restart waits for a process that has left, if the survivors had not read that', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { proxy, holder: survivor, rivalApp } = await startPair(server);
+    await untilKnowsOthers(survivor, 1);
+    proxy.refuse();
+    await rivalApp.close();
+    await server.restart();
+    proxy.restore();
+    await untilState(server, 'members');
+    expect(await membersOf(server)).toHaveLength(2);
+  });
+
+  it('after a restart does not wait for a process that the survivors know to have left', async () => {
+    const server = await stopAfterTest(startRedis());
+    const { rival, holderApp } = await startPair(server);
+    await holderApp.close();
+    await untilKnowsOthers(rival, 0);
+    await server.restart();
+    await untilState(server, 'open');
+    await rival.withLock('a', () => {});
+    expect(await membersOf(server)).toHaveLength(1);
   });
 
   it('does not wait for the members of a roster that is over a minute old', async () => {

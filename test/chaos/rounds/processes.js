@@ -6,12 +6,15 @@ import { LEASE } from '../settings.js';
 
 // A Cluster's node serves nothing for its first two seconds.
 const PAST_THE_GATHERING = 2000 + GATHERING + LEASE;
+// Until their next check-in, the others remember a process that has left, and a restart would cost its grace.
+const UNTIL_ALL_HAVE_READ = 2000;
 
 /** What has to happen before the round begins. The next process is loaded ahead, so that it starts on time. */
 export async function prepareTurnover({ workers, turnover, away }) {
   if (!turnover && (!away || away.kind === 'still')) return;
   const worker = workers[(turnover ?? away).target];
-  await Promise.all([worker.load(), turnover?.kind === 'newcomer' && worker.close({ cleanly: true })]);
+  const leave = () => worker.close({ cleanly: true }).then(() => sleep(UNTIL_ALL_HAVE_READ));
+  await Promise.all([worker.load(), turnover?.kind === 'newcomer' && leave()]);
 }
 
 /** A process ends and the next one starts, whatever Redis is doing. A newcomer's predecessor has left already. */
