@@ -1,13 +1,12 @@
 // A server can be stripped of newer commands, but not of newer options, so the scripts are read for those.
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { findRedis } from '../../tooling/redis/index.js';
 import { sharedServer } from '../support/faults.js';
+import { isRedis6 } from '../support/versions.js';
 
 const LUA_DIR = fileURLToPath(new URL('../../lua/', import.meta.url));
 const server = sharedServer();
-// COMMAND DOCS came with Redis 7.
-const describeSince7 = /^Redis 6\./.test((await findRedis()).description) ? describe.skip : describe;
+const describeSince7 = isRedis6 ? describe.skip : describe;
 
 const isNewer = ({ since = '0' }) => parseFloat(since) > 6;
 const objectOf = (pairs: any[]) =>

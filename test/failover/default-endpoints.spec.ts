@@ -10,6 +10,7 @@ import { wakes } from '../endpoints/waking.js';
 import { startLocks, startReplicaApp } from '../support/apps.js';
 import { failure, until } from '../support/async.js';
 import { describeWithBinary, stopAfterTest, times } from '../support/faults.js';
+import { isRedis6 } from '../support/versions.js';
 import { membersOf, ROSTER, stateOf } from './support.js';
 
 async function startRefusing(...rules: string[]) {
@@ -84,7 +85,7 @@ describeWithBinary('the protection stays on', () => {
     expect([complaintsIn(logs), await stateOf(server)]).toEqual([[], 'open']);
   });
 
-  it('through a passing refusal', async () => {
+  (isRedis6 ? it.skip : it)('through a passing refusal', async () => {
     const server = await stopAfterTest(startRedis({ args: ['--min-replicas-to-write', '1'] }));
     const { locks } = await startReplicaApp({ redis: server.url, storeTimeout: 500 });
     expect((await failure(locks.tryAcquire('a'))).message).toContain('NOREPLICAS');

@@ -4,6 +4,7 @@ import { LockHealthIndicator } from '../../lib/addons/health/index.js';
 import { startRedis } from '../../tooling/redis/index.js';
 import { until } from '../support/async.js';
 import { useRedisApps } from '../support/nest.js';
+import { isRedis6 } from '../support/versions.js';
 
 const world = useRedisApps();
 
@@ -48,11 +49,9 @@ test('is down while Redis refuses writes, hangs or is dead, and shows no passwor
   const redis = await startRedis({ password: 'hunter2' });
   try {
     const { get } = await serve({ redis: redis.url, storeTimeout: 500 });
+    const setting = isRedis6 ? 'maxmemory' : 'min-replicas-to-write';
     const faults = [
-      [
-        () => redis.admin.config('SET', 'min-replicas-to-write', 1),
-        () => redis.admin.config('SET', 'min-replicas-to-write', 0),
-      ],
+      [() => redis.admin.config('SET', setting, 1), () => redis.admin.config('SET', setting, 0)],
       [redis.pause, redis.resume],
       [redis.kill, redis.start],
     ];

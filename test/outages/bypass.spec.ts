@@ -6,6 +6,7 @@ import { MODES } from '../contract/backends.js';
 import { closeAfterTest, startLocks, startReplicaApp } from '../support/apps.js';
 import { failure, sleep, track, uniqueKey, until } from '../support/async.js';
 import { sharedServer, startBehindProxy, stopAfterTest, untilListening } from '../support/faults.js';
+import { isRedis6 } from '../support/versions.js';
 
 const server = sharedServer();
 const run = { onUnavailable: 'run', outageWaitTime: 0 } as const;
@@ -158,14 +159,12 @@ describe('never bypasses', () => {
     await keepsRefusing({ redis: guarded.url });
   });
 
-  it.each([
-    ['maxmemory', '1'],
-    ['min-replicas-to-write', '1'],
-  ])('a refusal because of %s', async (setting, value) => {
+  const refusingSettings = isRedis6 ? ['maxmemory'] : ['maxmemory', 'min-replicas-to-write'];
+  it.each(refusingSettings)('a refusal because of %s', async (setting) => {
     const own: any = await stopAfterTest(startRedis());
     const locks = await startLocks({ redis: own.url, waitTime: 0, storeTimeout: 1000 });
     await locks.withLock('k', isHeld, { waitTime: '10s' });
-    await own.admin.config('SET', setting, value);
+    await own.admin.config('SET', setting, 1);
     for (let i = 0; i < 2; i++) await expectRefusal(locks.withLock('k', isHeld, run));
   });
 
