@@ -27,15 +27,23 @@ async function expectAllToBeTold(held) {
 
 describeWithBinary('a Cluster that fails over', () => {
   it('tells an idle holder, and frees what it released, although the old master still claims the slots', async () => {
-    const { redis, master, replica, key, cut, promote } = await stopAfterTest(clusterFailover('takeover'));
+    const { cluster, redis, master, replica, key, cut, promote } = await stopAfterTest(
+      clusterFailover('takeover'),
+    );
     const locks = await start(redis);
     const elsewhere = await locks.acquire(keyOnShard(1));
     const released = await holdInEveryMode(locks, key);
     await cut();
     for (const lock of released) await lock.release();
     const held = await holdInEveryMode(locks, key);
-    // A node ignores what it hears of one that it has forgotten.
-    await master.admin.cluster('FORGET', await replica.admin.cluster('MYID'));
+    // A node ignores one that it has forgotten. From Redis 7.2 the others would forget the replica with the master.
+    const [masterId, replicaId] = await Promise.all(
+      [master, replica].map(({ admin }) => admin.cluster('MYID')),
+    );
+    const others = cluster.nodes.filter((node) => node !== master && node !== replica);
+    // One may have heard of it from another already.
+    await Promise.allSettled(others.map(({ admin }) => admin.cluster('FORGET', masterId)));
+    await master.admin.cluster('FORGET', replicaId);
     await promote();
     await expectAllToBeTold(held);
     await Promise.allSettled(held.map((lock) => lock.release()));
